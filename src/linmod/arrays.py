@@ -1,0 +1,23 @@
+"""Names for the array types used throughout."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector: TypeAlias = NDArray[np.float64]
+Matrix: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.signedinteger[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+T = TypeVar("T")
+Piece_co = TypeVar("Piece_co", covariant=True)
+
+
+class Fold(Protocol[Piece_co]):
+    """One pass over data that comes in pieces: run `task` on each, and `merge` neighbours in order."""
+
+    def __call__(self, task: Callable[[Piece_co], T], merge: Callable[[T, T], T], /) -> T: ...
