@@ -1,0 +1,1 @@
+"""Sources of row batches: frames and files, and the example data."""

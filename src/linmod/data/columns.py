@@ -1,0 +1,65 @@
+"""A Polars series as the value that formulas compute with."""
+
+import numpy as np
+import polars as pl
+
+from linmod.arrays import Indices, Vector
+from linmod.errors import LinmodError
+from linmod.formula.values import Factor, Logical, Time, Value
+
+_PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
+_FEW_ROWS = 1000
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def to_value(series: pl.Series) -> Value:
+    dtype = series.dtype
+    if isinstance(dtype, pl.Float64):
+        return np.ascontiguousarray(series.to_numpy())
+    if dtype.is_numeric() or isinstance(dtype, pl.Null):
+        return _floats(series)
+    if isinstance(dtype, pl.Boolean):
+        return Logical(_floats(series))
+    if isinstance(dtype, pl.Enum):
+        return Factor(_codes(series), tuple(dtype.categories.to_list()), declared=True)
+    if is_text(dtype):
+        return _text(series)
+    if isinstance(dtype, pl.Date):
+        return Time(_floats(series.to_physical()), "date")
+    if isinstance(dtype, pl.Datetime | pl.Duration):
+        kind = "datetime" if isinstance(dtype, pl.Datetime) else "duration"
+        return Time(_floats(series.to_physical()) / _PER_SECOND[dtype.time_unit], kind)
+    if isinstance(dtype, pl.Time):
+        return Time(_floats(series.to_physical()) / _PER_SECOND["ns"], "duration")
+    raise LinmodError(
+        f"column {series.name!r} holds values of type {dtype}, which a model cannot use. "
+        "Convert it to numbers or text, or leave it out."
+    )
+
+
+def _floats(series: pl.Series) -> Vector:
+    return np.ascontiguousarray(series.cast(pl.Float64).to_numpy())
+
+
+def _codes(series: pl.Series) -> Indices:
+    codes = series.to_physical().cast(pl.Int32)
+    return (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()
+
+
+def _text(series: pl.Series) -> Factor:
+    if len(series) <= _FEW_ROWS:
+        place: dict[str, int] = {}
+        codes = [-1 if text is None else place.setdefault(text, len(place)) for text in series.to_list()]
+        return Factor(np.array(codes, dtype=np.intp), tuple(place))
+    if isinstance(series.dtype, pl.String):
+        # Categories of its own keep the codes small, whatever else the process has encoded.
+        series = series.cast(pl.Categorical(pl.Categories.random()))
+    shared = _codes(series)
+    examples = np.full(shared.max() + 2, -1)  # a row for each code; missing rows land in the last place
+    examples[shared] = np.arange(len(shared))
+    is_seen = examples[:-1] >= 0
+    levels = tuple(series.gather(examples[:-1][is_seen]).to_list())
+    return Factor(shared if is_seen.all() else np.append(is_seen.cumsum() - 1, -1).take(shared), levels)

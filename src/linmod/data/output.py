@@ -1,0 +1,77 @@
+"""Results in the caller's kind of frame: pandas if the data was pandas, and otherwise Polars."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from linmod.arrays import Matrix
+
+Table: TypeAlias = Any  # a Polars or pandas DataFrame
+Series: TypeAlias = Any  # a Polars or pandas Series
+
+
+def frame_of(columns: Mapping[str, Any]) -> pl.DataFrame:
+    """A Polars frame from arrays, lists or series, in which NaN is null."""
+    return pl.DataFrame([_series(name, values) for name, values in columns.items()])
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, np.ndarray):
+        return pl.Series(name, values, nan_to_null=True)
+    series = pl.Series(name, values, strict=False)
+    return series.fill_nan(None) if series.dtype.is_float() and series.is_nan().any() else series
+
+
+class Output:
+    """Hands results back as Polars."""
+
+    def table(self, columns: pl.DataFrame | Mapping[str, Any]) -> Table:
+        return columns if isinstance(columns, pl.DataFrame) else frame_of(columns)
+
+    def matrix(self, values: Matrix, columns: Sequence[str], rows: Sequence[str]) -> Table:
+        """A table of numbers only. Its rows are named where the frame has an index."""
+        return frame_of(dict(zip(columns, np.array(values.T, order="C"), strict=True)))
+
+    def rows(self, frame: pl.DataFrame | pl.LazyFrame) -> Table:
+        """A result with one entry per input row."""
+        return frame
+
+    def column(self, frame: pl.DataFrame | pl.LazyFrame) -> Series:
+        """The same for a single column."""
+        return frame.to_series() if isinstance(frame, pl.DataFrame) else frame
+
+
+@dataclass(frozen=True, eq=False)
+class PandasOutput(Output):
+    index: Any = None
+
+    def table(self, columns: pl.DataFrame | Mapping[str, Any]) -> Table:
+        return _to_pandas(super().table(columns), None)
+
+    def matrix(self, values: Matrix, columns: Sequence[str], rows: Sequence[str]) -> Table:
+        import pandas as pd
+
+        return pd.DataFrame(values, index=list(rows), columns=list(columns), copy=True)
+
+    def rows(self, frame: pl.DataFrame | pl.LazyFrame) -> Table:
+        return _to_pandas(frame.collect() if isinstance(frame, pl.LazyFrame) else frame, self.index)
+
+    def column(self, frame: pl.DataFrame | pl.LazyFrame) -> Series:
+        return self.rows(frame).iloc[:, 0]
+
+
+def _to_pandas(frame: pl.DataFrame, index: Any) -> Table:
+    """Column by column through NumPy, since `to_pandas` needs pyarrow, which pandas does not."""
+    import pandas as pd
+
+    def values(series: pl.Series) -> Any:
+        if series.dtype == pl.Boolean and series.null_count():
+            return pd.arrays.BooleanArray(series.fill_null(False).to_numpy(), series.is_null().to_numpy())
+        if series.dtype.is_nested():
+            return np.fromiter(series.to_list(), dtype=object, count=len(series))
+        return series.to_numpy(writable=True)
+
+    return pd.DataFrame({series.name: values(series) for series in frame.get_columns()}, index, copy=False)

@@ -1,0 +1,1 @@
+"""Least squares on arrays: cross-products, factorisation, rank and refinement."""

@@ -1,0 +1,75 @@
+"""Products with separate columns of numbers, each less its shift: z[j] = columns[j] − shift[j]."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linmod.arrays import Indices, Matrix, Vector
+
+MOST_COMPILED = 64  # with more columns, BLAS is faster
+_PAD = 3
+_STACKED_ROWS = 2048
+
+
+@dataclass(slots=True, eq=False)
+class Dense:
+    size: int
+    columns: list[Vector]
+    shift: Vector
+    compiled: bool = False
+
+    def block(self) -> Matrix:
+        """Z', one row per column."""
+        if self.size <= _STACKED_ROWS:
+            block = np.array(self.columns, dtype=np.float64).reshape(len(self.columns), self.size)
+            block -= self.shift[:, None]
+            return block
+        block = np.empty((len(self.columns), self.size))
+        for row, column, shift in zip(block, self.columns, self.shift.tolist(), strict=True):
+            np.subtract(column, shift, out=row)
+        return block
+
+    def cross(self, weights: Vector | None) -> Matrix:
+        """Z' diag(weights) Z, for weights that are not negative."""
+        scale = None if weights is None else np.sqrt(weights)
+        if not self._uses_kernels():
+            block = self.block()
+            if scale is not None:
+                block *= scale
+            return block @ block.T
+        from linmod.solver import kernels
+
+        width = len(self.columns)
+        out = np.zeros((width + _PAD, width + _PAD))
+        kernels.cross(self._addresses(), self.shift, np.empty(0) if scale is None else scale, self.size, out)
+        upper = np.triu(out[:width, :width])
+        return upper + np.triu(upper, 1).T
+
+    def times(self, weights: Matrix) -> Matrix:
+        """(Z weights)', one row per column of weights."""
+        return self._combine(weights, squared=False) if self._uses_kernels() else weights.T @ self.block()
+
+    def squared_norms(self, weights: Matrix) -> Vector:
+        """The squared length of each row of Z weights."""
+        if self._uses_kernels():
+            return self._combine(weights, squared=True).ravel()
+        products = self.times(weights)
+        return np.asarray(np.einsum("ki,ki->i", products, products))
+
+    def _uses_kernels(self) -> bool:
+        return self.compiled and len(self.columns) <= MOST_COMPILED
+
+    def _addresses(self) -> Indices:
+        # The kernels trust these addresses, so the columns' shape and type are made sure of here.
+        self.columns = [np.ascontiguousarray(column, dtype=np.float64) for column in self.columns]
+        assert all(column.shape == (self.size,) for column in self.columns)
+        return np.array([column.ctypes.data for column in self.columns], dtype=np.int64)
+
+    def _combine(self, weights: Matrix, squared: bool) -> Matrix:
+        from linmod.solver import kernels
+
+        padded = np.zeros((weights.shape[1], len(self.columns) + _PAD))
+        padded[:, : len(self.columns)] = weights.T
+        out = np.zeros((1 if squared else len(padded), self.size))
+        kernels.combine(self._addresses(), self.shift, padded, squared, out)
+        return out

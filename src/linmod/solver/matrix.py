@@ -1,0 +1,246 @@
+"""The model matrix of one batch, in which wide factors stay integer codes."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.solver.dense import Dense
+
+CrossParts: TypeAlias = list[Matrix]  # mergeable by `add_parts`; `Layout.assemble` joins them
+
+_SLICE_CELLS = 1 << 21
+
+
+def add_parts(first: CrossParts, second: CrossParts) -> CrossParts:
+    return [a + b for a, b in zip(first, second, strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """The cells × columns matrix T that turns a row's cell into its columns."""
+
+    cells: int
+    indicated: Indices | None = None  # if each column is the indicator of one cell: those cells
+    table: Matrix | None = None  # otherwise T itself
+
+    def collect(self, by_cell: Matrix) -> Matrix:
+        """T' by_cell."""
+        return by_cell[self.indicated] if self.table is None else self.table.T @ by_cell
+
+    def spread(self, by_column: Matrix) -> Matrix:
+        """T by_column."""
+        if self.table is not None:
+            return self.table @ by_column
+        by_cell = np.zeros((self.cells, *by_column.shape[1:]))
+        by_cell[self.indicated] = by_column
+        return by_cell
+
+    def written(self) -> Matrix:
+        """T."""
+        if self.table is not None:
+            return self.table
+        assert self.indicated is not None
+        return np.equal.outer(np.arange(self.cells), self.indicated).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Strip:
+    """Columns of the form T[cell of the row] · (one number per row, or 1)."""
+
+    positions: Indices
+    coding: Coding
+    grouping: int  # strips with the same grouping have the same cell in every row
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Which columns of the model matrix are plain numbers, and which lie in strips."""
+
+    width: int
+    intercept: bool
+    dense: Indices
+    strips: Sequence[Strip]
+    partners: Indices  # the earlier column that each one is shifted along, or -1
+    discrete: Mask  # made of factors alone
+
+    def assemble(self, parts: CrossParts) -> Matrix:
+        """The whole cross-product matrix, with any extra columns last."""
+        if not self.strips:
+            return parts[0]
+        size = self.width + len(parts[0]) - len(self.dense)
+        dense = np.concatenate([self.dense, np.arange(self.width, size)])
+        cross = np.zeros((size, size))
+
+        def put(rows: Indices, columns: Indices, block: Matrix) -> None:
+            cross[grid(rows, columns)] = block
+            if rows is not columns:
+                cross[grid(columns, rows)] = block.T
+
+        remaining = iter(parts)
+        put(dense, dense, next(remaining))
+        for strip in self.strips:
+            put(strip.positions, dense, strip.coding.collect(next(remaining)))
+        for a, b in itertools.combinations_with_replacement(self.strips, 2):
+            part = next(remaining)
+            if part.ndim == 1 and a is b and a.coding.table is None:
+                cross[a.positions, a.positions] = a.coding.collect(part)
+            else:
+                by_cell = np.diag(part) if part.ndim == 1 else part
+                put(a.positions, b.positions, b.coding.collect(a.coding.collect(by_cell).T).T)
+        return cross
+
+
+def grid(rows: Indices, columns: Indices) -> tuple[slice, slice] | tuple[Indices, ...]:
+    """`np.ix_` for ascending indices, as slices where they are consecutive, since those copy nothing."""
+    if all(len(each) and each[-1] - each[0] == len(each) - 1 for each in (rows, columns)):
+        return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    return np.ix_(rows, columns)
+
+
+def _product(*factors: Vector | None) -> Vector | None:
+    result = None
+    for factor in factors:
+        if factor is not None:
+            result = factor if result is None else result * factor
+    return result
+
+
+@dataclass(slots=True, eq=False)
+class ModelMatrix:
+    """Z, for the rows of one batch: column j of the model matrix less shift[j] times its partner column."""
+
+    layout: Layout
+    dense: Dense
+    cells: Sequence[Indices]  # for each strip
+    values: Sequence[Vector | None]  # for each strip, not yet shifted
+    shift: Vector
+
+    @property
+    def size(self) -> int:
+        return self.dense.size
+
+    def shifted(self, shift: Vector, compiled: bool = False) -> "ModelMatrix":
+        dense = Dense(self.size, self.dense.columns, shift[self.layout.dense], compiled)
+        return ModelMatrix(self.layout, dense, self.cells, self.values, shift)
+
+    def absolute(self) -> "ModelMatrix":
+        """A bound on the size of each entry of a matrix that is not shifted."""
+        dense = Dense(self.size, [np.abs(column) for column in self.dense.columns], self.dense.shift)
+        strips = [
+            strip
+            if strip.coding.table is None
+            else replace(strip, coding=Coding(strip.coding.cells, table=np.abs(strip.coding.table)))
+            for strip in self.layout.strips
+        ]
+        values = [None if each is None else np.abs(each) for each in self.values]
+        return ModelMatrix(replace(self.layout, strips=strips), dense, self.cells, values, self.shift)
+
+    def strips(self) -> list[tuple[Strip, Indices, Vector | None]]:
+        return [
+            (strip, cells, None if values is None else values - self.shift[strip.positions[0]])
+            for strip, cells, values in zip(self.layout.strips, self.cells, self.values, strict=True)
+        ]
+
+    def cross(
+        self, weights: Vector | None, extra: Sequence[Vector] = (), extra_shift: Sequence[float] = ()
+    ) -> CrossParts:
+        """[Z extra]' diag(weights) [Z extra]. A strip's blocks are grouped sums and cross-tabulations."""
+        shift = np.concatenate([self.dense.shift, extra_shift if len(extra_shift) else np.zeros(len(extra))])
+        dense = Dense(self.size, [*self.dense.columns, *extra], shift, self.dense.compiled)
+        parts = [dense.cross(weights)]
+        if not (strips := self.strips()):
+            return parts
+        block = dense.block()
+        for strip, cells, values in strips:
+            scale = _product(weights, values)
+            sums = [_sums(cells, _product(scale, row), strip.coding.cells) for row in block]
+            parts.append(np.array(sums).reshape(len(block), strip.coding.cells).T)
+        for (a, a_cells, a_values), (b, b_cells, b_values) in itertools.combinations_with_replacement(strips, 2):
+            scale = _product(weights, a_values, b_values)
+            if a.grouping == b.grouping:
+                parts.append(_sums(a_cells, scale, a.coding.cells))
+            else:
+                shape = a.coding.cells, b.coding.cells
+                parts.append(_sums(a_cells * shape[1] + b_cells, scale, shape[0] * shape[1]).reshape(shape))
+        return parts
+
+    def times(self, weights: Matrix) -> Matrix:
+        """(Z weights)' for width × k weights, or Z weights for a vector."""
+        if weights.ndim == 1:
+            return self.times(weights[:, None]).ravel()
+        products = self.dense.times(weights[self.layout.dense])
+        for strip, cells, values in self.strips():
+            picked = strip.coding.spread(weights[strip.positions]).T.take(cells, axis=1)
+            products += picked if values is None else picked * values
+        return products
+
+    def transposed_times(self, vector: Vector) -> Vector:
+        """Z' vector."""
+        result = np.empty(self.layout.width)
+        result[self.layout.dense] = self.dense.block() @ vector
+        for strip, cells, values in self.strips():
+            result[strip.positions] = strip.coding.collect(_sums(cells, _product(vector, values), strip.coding.cells))
+        return result
+
+    def squared_norms(self, weights: Matrix) -> Vector:
+        """The squared length of each row of Z weights, a few columns at a time."""
+        if not self.layout.strips:
+            return self.dense.squared_norms(weights)
+        norms, step = np.zeros(self.size), max(_SLICE_CELLS // max(self.size, 1), 1)
+        for start in range(0, weights.shape[1], step):
+            products = self.times(weights[:, start : start + step])
+            norms += np.einsum("ki,ki->i", products, products)
+        return norms
+
+    def quadratic_form(self, by_cell: "CellForm") -> Vector:
+        """z' V z for each row z, at a cost that does not grow with the number of levels."""
+        block, strips = self.dense.block(), self.strips()
+        form = np.einsum("ji,ji->i", by_cell.dense @ block, block)
+        for (_, cells, values), table in zip(strips, by_cell.mixed, strict=True):
+            form += 2 * np.einsum("ij,ji->i", table.take(cells, axis=0), block) * (1 if values is None else values)
+        pairs = itertools.combinations_with_replacement(strips, 2)
+        for ((a, a_cells, a_values), (b, b_cells, b_values)), table in zip(pairs, by_cell.pairs, strict=True):
+            picked = table.take(a_cells) if table.ndim == 1 else table[a_cells, b_cells]
+            scale = _product(a_values, b_values)
+            form += (1 if a is b else 2) * (picked if scale is None else picked * scale)
+        return np.asarray(form)
+
+    def columns(self) -> Matrix:
+        """Z' written out: width × size."""
+        written = np.empty((self.layout.width, self.size))
+        written[self.layout.dense] = self.dense.block()
+        for strip, cells, values in self.strips():
+            block = strip.coding.written().T.take(cells, axis=1)
+            written[strip.positions] = block if values is None else block * values + 0.0
+        return written
+
+
+@dataclass(frozen=True, eq=False)
+class CellForm:
+    """A symmetric matrix V over the columns, restated over the cells of the strips."""
+
+    dense: Matrix
+    mixed: list[Matrix]
+    pairs: list[Matrix]
+
+    @staticmethod
+    def of(form: Matrix, layout: Layout) -> "CellForm":
+        def pair(a: Strip, b: Strip) -> Matrix:
+            if a is b and a.coding.table is None:
+                return a.coding.spread(form.diagonal()[a.positions])
+            table = a.coding.spread(b.coding.spread(form[grid(b.positions, a.positions)]).T)
+            return table.diagonal().copy() if a.grouping == b.grouping else table
+
+        return CellForm(
+            form[grid(layout.dense, layout.dense)].copy(),
+            [strip.coding.spread(form[grid(strip.positions, layout.dense)]) for strip in layout.strips],
+            [pair(a, b) for a, b in itertools.combinations_with_replacement(layout.strips, 2)],
+        )
+
+
+def _sums(cells: Indices, weights: Vector | None, count: int) -> Vector:
+    return np.bincount(cells, weights, count).astype(np.float64, copy=False)
