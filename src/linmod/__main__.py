@@ -1,0 +1,3 @@
+from linmod.cli import main
+
+main()

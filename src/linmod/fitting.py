@@ -1,0 +1,170 @@
+"""From a request and a source of rows to a fit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from linmod.arrays import Matrix
+from linmod.data.ids import naming_rows
+from linmod.data.source import BATCH_ROWS, HEAD_ROWS, Source
+from linmod.design.design import Design, build
+from linmod.design.learn import columns_of, learn
+from linmod.design.request import Request
+from linmod.design.selection import Selection, Tally, select
+from linmod.design.variables import require_rows, survey
+from linmod.errors import LinmodError, warn
+from linmod.fit import Covariance, Fit, Totals, batch_rows, uses_kernels
+from linmod.formula.evaluate import Learned
+from linmod.formula.parser import parse_expression, parse_formula
+from linmod.formula.rewrite import formula_text, without_dot
+from linmod.formula.terms import expand
+from linmod.formula.tree import Name, Node, error_at
+from linmod.solver.matrix import CrossParts, add_parts
+from linmod.solver.solution import Shift
+from linmod.solver.solve import Problem, solve
+
+T = TypeVar("T")
+
+_SMALLEST_SQUARE, _LARGEST_SQUARE = 1e-280, 1e280
+
+
+def request_for(formula: str, source: Source, id: str | None) -> Request:
+    """The request for a formula alone; `with_roles` adds the rest."""
+    tree = parse_formula(formula)
+    if tree.left is None:
+        raise error_at((formula, 0, 1), "the formula has no response. Write it as response ~ predictors.")
+    columns = [name for name in source.names if name != id]
+    terms = expand(tree, columns)
+    for message in terms.warnings:
+        warn(message)
+    return Request(formula_text(without_dot(tree, columns) if "." in formula else tree), terms)
+
+
+def with_roles(request: Request, source: Source, **roles: Any) -> tuple[Request, Source]:
+    """Set weights, frequencies, subset or cluster: each a column's name, an R expression, values or None."""
+    nodes: dict[str, Node | None] = {}
+    for role, given in roles.items():
+        if given is not None and not isinstance(given, str):
+            source, given = source.with_values(f"({role})", given), f"({role})"
+        nodes[role] = None if given is None else expression_for(given, source)
+    return replace(request, **nodes) if nodes else request, source  # type: ignore[arg-type]
+
+
+def expression_for(text: str, source: Source) -> Node:
+    """A column's name, with no need for backticks, or else an R expression."""
+    return Name(text, (text, 0, len(text))) if source.has(text) else parse_expression(text)
+
+
+@dataclass(frozen=True, eq=False)
+class _Passes:
+    """Passes over the selected rows. If the sample is all the data, they reuse it."""
+
+    request: Request
+    learned: Learned
+    source: Source
+    columns: Sequence[str]
+    sample: Selection
+
+    @property
+    def is_whole(self) -> bool:
+        return self.source.row_count is not None and self.source.row_count <= HEAD_ROWS
+
+    def __call__(self, task: Callable[[Selection], T], merge: Callable[[T, T], T], size: int = BATCH_ROWS) -> T:
+        if self.is_whole:
+            return task(self.sample)
+        request, learned = self.request, self.learned
+        return self.source.fold(self.columns, lambda batch: task(select(request, learned, batch)), merge, size)
+
+
+def fit_request(request: Request, source: Source, id: str | None, known: Learned | None = None) -> Fit:
+    """Fit with classical standard errors. `known` holds transforms that are already learned."""
+    expressions = request.expressions
+    columns = columns_of(expressions, source)
+    with naming_rows(source, id):
+        head = source.head(columns)
+        if source.row_count == 0:
+            require_rows(request, Tally())
+        learned = learn(expressions, source, known)
+        passes = _Passes(request, learned, source, columns, select(request, learned, head))
+        return _fit_design(build(request, learned, survey(request, passes.sample, passes)), passes, id)
+
+
+def _fit_design(design: Design, passes: _Passes, id: str | None) -> Fit:
+    layout, sample = design.layout, passes.sample
+    compiled = uses_kernels(layout, passes.source)
+    size = batch_rows(layout, compiled)
+    first = problem_of(design, None, False, sample)
+    shift, center = _choose_shift(first)
+    if passes.is_whole:
+        whole = first._replace(matrix=first.matrix.shifted(shift.amounts))
+        encode: Callable[[Selection], Problem] = lambda _: whole  # noqa: E731
+    else:
+        encode = partial(problem_of, design, shift, compiled)
+
+    def summarise(selection: Selection) -> tuple[Tally, CrossParts]:
+        return selection.tally(), cross_parts(encode(selection), shift, center)
+
+    def problems(task: Callable[[Problem], T], merge: Callable[[T, T], T], /) -> T:
+        return passes(lambda selection: task(encode(selection)), merge, size)
+
+    tally, parts = passes(summarise, lambda a, b: (a[0] + b[0], add_parts(a[1], b[1])), size)
+    require_rows(design.request, tally)
+    cross = layout.assemble(parts)
+    _check_range(design, cross, first)
+    solution = solve(cross[: layout.width + 1, : layout.width + 1], tally.used, layout, shift, problems)
+    if layout.intercept:
+        weight, effects = float(cross[0, 0]), solution.effects
+        squares = float(effects[1:] @ effects[1:]) + solution.rss
+        totals = Totals(weight, center + float(cross[0, -1]) / weight, squares)
+    else:
+        (weight, total), (_, squares) = cross[-2:, -2:].tolist()
+        totals = Totals(weight, center + total / weight, max(squares - total * total / weight, 0.0))
+    covariance = Covariance.classical(solution, tally)
+    return Fit(design, solution, tally, totals, covariance, tuple(passes.columns), id, passes.source)
+
+
+def problem_of(design: Design, shift: Shift | None, compiled: bool, selection: Selection) -> Problem:
+    matrix = design.matrix(selection)
+    shifted = matrix if shift is None else matrix.shifted(shift.amounts, compiled)
+    return Problem(shifted, design.target(selection), selection.weights)
+
+
+def cross_parts(problem: Problem, shift: Shift, center: float) -> CrossParts:
+    """The cross-products of [Z y]. Without an intercept, 1 and y − center follow, for the centred R²."""
+    matrix, response, weights = problem
+    with np.errstate(over="ignore", invalid="ignore"):  # `_check_range` reports it, by column
+        if matrix.layout.intercept:
+            return matrix.cross(weights, [response], [shift.response])
+        return matrix.cross(weights, [response, np.ones(matrix.size), response], [0.0, 0.0, center])
+
+
+def _choose_shift(sample: Problem) -> tuple[Shift, float]:
+    """Shift by the means of the first rows. Any value near the mean will do, and a poor one only costs a pass."""
+    matrix, layout = sample.matrix, sample.matrix.layout
+    amounts, center = np.zeros(layout.width), 0.0
+    weights = np.ones(matrix.size) if sample.weights is None else sample.weights
+    if (total := weights.sum()) > 0:
+        shares = weights / total
+        amounts[layout.dense] = matrix.dense.block() @ shares
+        for strip, values in zip(layout.strips, matrix.values, strict=True):
+            amounts[strip.positions] = 0.0 if values is None else values @ shares
+        amounts[layout.partners < 0] = 0
+        center = float(sample.response @ shares)
+    return Shift(amounts, layout.partners, center if layout.intercept else 0.0), center
+
+
+def _check_range(design: Design, cross: Matrix, sample: Problem) -> None:
+    """Refuse columns whose squares leave the range of a double, rather than call them aliased."""
+    squares = cross.diagonal()[: design.layout.width + 1]
+    if squares.min() > _SMALLEST_SQUARE and squares.max() < _LARGEST_SQUARE:
+        return
+    sizes = np.zeros(len(squares))
+    sizes[design.layout.dense] = np.abs(sample.matrix.dense.block()).max(axis=1, initial=0)
+    sizes[-1] = np.abs(sample.response).max(initial=0)
+    for name, square, size in zip([*design.names, design.terms.response], squares, sizes, strict=True):
+        if not square < _LARGEST_SQUARE or (square <= _SMALLEST_SQUARE and 0 < size < 1e-100):
+            extreme = "small" if square <= _SMALLEST_SQUARE else "large"
+            raise LinmodError(f"the values of {name} are too {extreme} to square. Express them in other units.")

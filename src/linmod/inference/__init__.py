@@ -1,0 +1,1 @@
+"""Functions from a fit to a table: tests, intervals, predictions and effects."""

@@ -1,0 +1,149 @@
+"""Predictions, with intervals and a flag for extrapolation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from linmod.arrays import Mask, Vector
+from linmod.data.ids import id_column, naming_rows
+from linmod.data.source import Batch, RowColumns, RowFrame, Source
+from linmod.design.learn import columns_of
+from linmod.design.selection import Selection, checked_weights, complete_rows
+from linmod.errors import choose, counted, suggestion, warn
+from linmod.fit import Covariance, Fit, batch_rows
+from linmod.fitting import expression_for
+from linmod.formula.evaluate import columns_used
+from linmod.formula.tree import Node, error_at
+from linmod.inference.distributions import check_level, t_critical
+from linmod.rows import Rows, Scorer
+
+INTERVALS = ("confidence", "prediction")
+_UNDETERMINED = "(undetermined)"
+_RELATIONS_AT_ONCE = 32
+
+
+def greatest_reach(fit: Fit) -> float:
+    """The largest x'(X'WX)⁻¹x among the fitted rows. A new row beyond it is an extrapolation."""
+    return fit.remember(
+        "greatest_reach", lambda: fit.fold(lambda rows: float(rows.counted(rows.reach).max(initial=0)), max)
+    )
+
+
+def predictor_nodes(fit: Fit) -> dict[str, Node]:
+    terms = fit.design.terms
+    return {label: terms.variables[label] for label in (*fit.design.variables, *terms.offsets)}
+
+
+def needed_columns(fit: Fit, nodes: dict[str, Node], new: Source) -> list[str]:
+    """The columns that these variables read in the fitted data; the new data must have them too."""
+    available = dict.fromkeys(fit.columns)
+    for node in nodes.values():
+        for name in columns_used([node], available):
+            if not new.has(name):
+                hint = suggestion(name, new.names, "columns")
+                raise error_at(node.span, f"no column {name!r} in the new data. {hint}")
+    return columns_used(nodes.values(), available)
+
+
+def new_rows(scorer: Scorer, nodes: dict[str, Node], batch: Batch) -> Rows:
+    """The rows of a batch of new data that have all these variables."""
+    return Rows(scorer, complete_rows(nodes, scorer.design.learned, batch))
+
+
+def estimable(rows: Rows) -> Mask:
+    """Which rows keep to the relations that made columns aliased; the others have no one prediction."""
+    solution = rows.solution
+    if solution.rank == solution.width:
+        return np.ones(rows.selection.size, dtype=bool)
+    plain, determined = rows.design.matrix(rows.selection), np.ones(rows.selection.size, dtype=bool)
+    magnitudes = plain.absolute()
+    for start in range(0, len(solution.aliased), _RELATIONS_AT_ONCE):
+        relations = solution.null_space[:, start : start + _RELATIONS_AT_ONCE]
+        determined &= solution.within_rounding(plain.times(relations).T, magnitudes.times(np.abs(relations)).T, start)
+    return determined
+
+
+@dataclass(frozen=True, eq=False)
+class _Intervals:
+    covariance: Covariance
+    critical: float
+    noise: float  # σ² for a prediction interval, 0 for a confidence interval
+    greatest_reach: float
+
+    def around(self, center: Vector, rows: Rows) -> dict[str, Any]:
+        selection = rows.selection
+        is_classical = self.covariance.middle is None
+        variance = self.covariance.scale * rows.reach if is_classical else self._robust(rows)
+        if self.noise:
+            with np.errstate(divide="ignore"):
+                variance = variance + self.noise / (1.0 if selection.precision is None else selection.precision)
+        margin = self.critical * np.sqrt(variance)
+        beyond = (rows.reach > self.greatest_reach * (1 + 1e-8)) | np.isnan(center)
+        return {
+            "lower": selection.spread(center - margin),
+            "upper": selection.spread(center + margin),
+            "extrapolated": _flags(selection, beyond),
+        }
+
+    def _robust(self, rows: Rows) -> Vector:
+        return self.covariance.variances(rows.whitened().T)
+
+
+def _flags(selection: Selection, flags: Mask) -> pl.Series:
+    if selection.kept is None:
+        return pl.Series(flags)
+    return pl.Series(selection.spread(flags.astype(np.float64)), nan_to_null=True).cast(pl.Boolean)
+
+
+def predict(
+    fit: Fit, new: Source | None, interval: str | None = None, level: float = 0.95, weights: Any = None
+) -> RowFrame:
+    """One row per row of `new`, or of the fitted data: fit, and with an interval lower, upper, extrapolated."""
+    check_level(level)
+    intervals = None
+    if interval is not None:
+        interval = choose("interval", interval, INTERVALS)
+        noise = fit.sigma**2 if interval == "prediction" else 0.0
+        intervals = _Intervals(fit.covariance, t_critical(level, fit.covariance.df), noise, greatest_reach(fit))
+    source, request = fit.source if new is None else new, fit.design.request
+    scorer, nodes = fit.scorer(source), predictor_nodes(fit)
+    columns = list(fit.columns) if new is None else needed_columns(fit, nodes, new)
+    if weights is not None:
+        if not isinstance(weights, str):
+            source, weights = source.with_values("(new weights)", weights), "(new weights)"
+        nodes["(weights)"] = expression_for(weights, source)
+        columns = list(dict.fromkeys(columns + columns_of([nodes["(weights)"]], source)))
+    elif interval == "prediction" and request.weights is not None and new is not None:
+        warn("the fit is weighted, and these intervals are for new rows of weight 1. Pass weights= to predict.")
+    is_fitted, is_deficient = new is None, fit.solution.rank < fit.solution.width
+
+    def task(batch: Batch) -> RowColumns:
+        rows = scorer.rows(batch) if is_fitted else new_rows(scorer, nodes, batch)
+        if "(weights)" in nodes:
+            given = complete_rows({"(weights)": nodes["(weights)"]}, scorer.design.learned, batch)
+            precision = given.spread(np.asarray(checked_weights("weights", nodes["(weights)"], given)))
+            rows.selection.precision = np.asarray(rows.selection.of(precision))
+        center, extra = rows.fitted, {}
+        if is_deficient:
+            determined = estimable(rows)
+            center, extra = (
+                np.where(determined, center, np.nan),
+                {_UNDETERMINED: _flags(rows.selection, ~determined)},
+            )
+        return {
+            "fit": rows.selection.spread(center),
+            **(intervals.around(center, rows) if intervals else {}),
+            **extra,
+        }
+
+    id = fit.id if fit.id is not None and source.has(fit.id) else id_column(source, None)
+    with naming_rows(source, id):
+        table = source.per_row(columns, task, batch_rows(fit.design.layout, scorer.compiled))
+    if is_deficient and isinstance(table, pl.DataFrame) and (count := int(table[_UNDETERMINED].sum())):
+        warn(
+            f"the prediction is null for {counted(count, 'row')} that the fitted data cannot determine, such as "
+            "a combination of levels that never occurred. See the model's .aliased, and simplify it."
+        )
+    return table.drop(_UNDETERMINED) if is_deficient else table

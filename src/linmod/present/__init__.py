@@ -1,0 +1,1 @@
+"""Text, tables, plots and pages. Nothing here computes a statistic."""

@@ -1,0 +1,106 @@
+"""One batch of rows under a fitted model: what every row-level statistic starts from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linmod.arrays import Matrix, Vector
+from linmod.data.source import Batch
+from linmod.design.design import Design
+from linmod.design.selection import Selection, select
+from linmod.solver.matrix import CellForm, ModelMatrix
+from linmod.solver.solution import Solution
+
+_FORM_CONDITION = 1e5  # beyond this, (Z'WZ)⁻¹ itself is too inexact to give leverage
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """All that a batch needs of a model. It holds no rows, so it can travel to a worker."""
+
+    design: Design
+    solution: Solution
+    compiled: bool = False
+
+    def rows(self, batch: Batch) -> "Rows":
+        """The rows of a batch of the fitted data that the model uses."""
+        return Rows(self, select(self.design.request, self.design.learned, batch))
+
+    @cached_property
+    def cell_form(self) -> CellForm | None:
+        """(Z'WZ)⁻¹ by cell, where wide factors make that the faster way to leverage."""
+        inverse, triangle = self.solution.shifted_inverse, self.solution.triangle
+        if not self.design.layout.strips:
+            return None
+        form = inverse @ inverse.T
+        condition = (form.diagonal() * np.einsum("kj,kj->j", triangle, triangle)).max()
+        return CellForm.of(form, self.design.layout) if condition < _FORM_CONDITION else None
+
+
+class Rows:
+    """Vectors here run over `selection`'s rows; `selection.spread` lays one out over the whole batch."""
+
+    def __init__(self, scorer: Scorer, selection: Selection) -> None:
+        self.scorer, self.selection = scorer, selection
+        self.design, self.solution = scorer.design, scorer.solution
+        self._known: dict[str, Vector] = {}  # not cached_property, which locks across threads on Python 3.11
+        self._matrix: ModelMatrix | None = None
+
+    @property
+    def matrix(self) -> ModelMatrix:
+        """Z, the shifted model matrix, which goes with the solution's `shifted_` arrays."""
+        if self._matrix is None:
+            plain = self.design.matrix(self.selection)
+            self._matrix = plain.shifted(self.solution.shift.amounts, self.scorer.compiled)
+        return self._matrix
+
+    @property
+    def response(self) -> Vector:
+        return self.design.response(self.selection)
+
+    def _explained(self) -> Vector:
+        if "explained" not in self._known:
+            self._known["explained"] = self.matrix.times(self.solution.shifted_coefficients)
+        return self._known["explained"]
+
+    @property
+    def fitted(self) -> Vector:
+        fitted, offset = self._explained() + self.solution.shift.response, self.design.offset(self.selection)
+        return fitted if offset is None else fitted + offset
+
+    @property
+    def residuals(self) -> Vector:
+        if "residuals" not in self._known:
+            target = self.design.target(self.selection)
+            self._known["residuals"] = (target - self.solution.shift.response) - self._explained()
+        return self._known["residuals"]
+
+    @property
+    def weighted_residuals(self) -> Vector:
+        """√precision · residual, which has the same variance in every row."""
+        precision = self.selection.precision
+        return self.residuals if precision is None else self.residuals * np.sqrt(precision)
+
+    @property
+    def reach(self) -> Vector:
+        """x'(X'WX)⁻¹x: the variance of each fitted value, in units of σ²."""
+        if "reach" not in self._known:
+            form, inverse = self.scorer.cell_form, self.solution.shifted_inverse
+            self._known["reach"] = self.matrix.quadratic_form(form) if form else self.matrix.squared_norms(inverse)
+        return self._known["reach"]
+
+    @property
+    def leverage(self) -> Vector:
+        """The hat value; with frequencies, that of each one of a row's copies."""
+        precision = self.selection.precision
+        return self.reach if precision is None else self.reach * precision
+
+    def whitened(self) -> Matrix:
+        """(X K)', rank × rows: the rows in the basis where the weighted columns are orthonormal."""
+        return self.matrix.times(self.solution.shifted_inverse)
+
+    def counted(self, values: Vector) -> Vector:
+        """The values of the rows that are observations, which those of zero weight are not."""
+        weights = self.selection.weights
+        return values if weights is None or weights.all() else values[weights > 0]
