@@ -3,5 +3,9 @@
 from linmod.data.datasets import dataset
 from linmod.errors import LinmodError, LinmodWarning
 from linmod.model import Model, lm
+from linmod.model.functions import *  # noqa: F403
+from linmod.model.groups import *  # noqa: F403
+from linmod.model.inference import *  # noqa: F403
+from linmod.model.report import *  # noqa: F403
 
 __all__ = ["LinmodError", "LinmodWarning", "Model", "dataset", "lm"]

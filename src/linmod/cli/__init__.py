@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from linmod.cli import fit
+from linmod.cli import diagnostics, files, fit, inference, plots, report, selection
 from linmod.errors import LinmodError, LinmodWarning
 
 app = typer.Typer(
@@ -17,7 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("fit")(fit.command)
+for _topic in (report, fit, diagnostics, inference, selection, plots, files):
+    for _name, _command in _topic.COMMANDS.items():
+        app.command(_name)(_command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -8,12 +8,17 @@ from linmod.data.inputs import as_source
 from linmod.errors import LinmodError, suggestion, warn
 from linmod.fitting import fit_request, request_for, with_roles
 from linmod.formula import rewrite
-from linmod.model.core import CoreMethods
+from linmod.model.diagnostics import DiagnosticMethods
+from linmod.model.inference import InferenceMethods
+from linmod.model.plots import PlotMethods
+from linmod.model.report import ReportMethods
+from linmod.model.selection import SelectionMethods
+from linmod.model.storage import StorageMethods
 
 _ROLES = ("weights", "frequencies", "subset")
 
 
-class Model(CoreMethods):
+class Model(InferenceMethods, DiagnosticMethods, SelectionMethods, PlotMethods, ReportMethods, StorageMethods):
     """A fitted linear model. It is immutable; `lm` makes one."""
 
     __slots__ = ()

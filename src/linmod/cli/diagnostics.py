@@ -1,0 +1,5 @@
+"""The commands for diagnostics."""
+
+from collections.abc import Callable
+
+COMMANDS: dict[str, Callable[..., None]] = {}

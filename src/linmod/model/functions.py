@@ -1,0 +1,3 @@
+"""Public functions on data and model files."""
+
+__all__: list[str] = []

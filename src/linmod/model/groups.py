@@ -1,0 +1,3 @@
+"""Many models at once."""
+
+__all__: list[str] = []
