@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from types import MappingProxyType
 from typing import Any, TypeAlias, TypeVar
 
 import polars as pl
@@ -46,6 +48,9 @@ class Source(ABC):
     output: Output
     row_count: int | None = None  # if it is known without a pass
     labels: str | None = None  # the hidden column that holds a pandas index of labels
+    paths: tuple[Path, ...] = ()  # the files that the rows come from
+    read_options: Mapping[str, Any] = MappingProxyType({})  # those of `linmod.read` that were given
+    variable_labels: Mapping[str, str] = MappingProxyType({})  # a survey file's description of each column
     parses_text = False  # reading costs far more than the arithmetic, so compiled kernels would not repay
 
     @abstractmethod
