@@ -12,7 +12,7 @@ from linmod.data.source import Source
 from linmod.errors import LinmodError
 
 
-def as_source(data: Any) -> Source:
+def as_source(data: Any, **read_options: Any) -> Source:
     if isinstance(data, pl.DataFrame):
         return stores.polars_source(data)
     if isinstance(data, Source):
@@ -24,7 +24,7 @@ def as_source(data: Any) -> Source:
     if isinstance(data, str | os.PathLike):
         from linmod.data.files import file_source
 
-        return file_source(data)
+        return file_source(data, **read_options)
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series) and not is_pandas(data, "Series"):
         return stores.arrow_source(data)
     raise LinmodError(
