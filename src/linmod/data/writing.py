@@ -130,7 +130,7 @@ def _write_sheet(frame: pl.LazyFrame, target: Path) -> None:
     if table.height > SHEET_ROWS or table.width > SHEET_COLUMNS:
         limit = f"{SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns"
         raise LinmodError(f"a worksheet holds at most {limit}. Write a .csv or .parquet file.")
-    table = pl.DataFrame([_for_cells(series) for series in table.get_columns()])
+    table = pl.DataFrame([_for_cells(series.name, series.alias("")).alias(series.name) for series in table])
     options = {"constant_memory": True, "nan_inf_to_errors": True, "remove_timezone": True, "use_zip64": True}
     with target.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
@@ -145,10 +145,10 @@ def _write_sheet(frame: pl.LazyFrame, target: Path) -> None:
                     writers[j](i, j, value)
 
 
-def _for_cells(series: pl.Series) -> pl.Series:
+def _for_cells(name: str, series: pl.Series) -> pl.Series:
     if series.dtype == pl.String and (series.str.len_chars() > CELL_CHARACTERS).any():
         raise LinmodError(
-            f"column {series.name!r} has text longer than the {CELL_CHARACTERS:,} characters that a worksheet's "
+            f"column {name!r} has text longer than the {CELL_CHARACTERS:,} characters that a worksheet's "
             "cell holds. Write a .csv or .parquet file."
         )
     is_long = series.dtype.is_integer() and (series.cast(pl.Float64).abs() >= _EXACT_INTEGER).any()
