@@ -1,0 +1,134 @@
+"""Pieces of a batch's model matrix, and the least squares of adding columns or removing rows.
+
+The algebra is in the whitened basis Q = Z K, where the fitted rows' cross-products are the identity.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.fit import Fit
+from linmod.rows import Rows
+from linmod.solver.dense import Dense
+from linmod.solver.matrix import CrossParts, ModelMatrix, add_parts
+from linmod.solver.solution import Solution
+
+_PIECE_CELLS = 1 << 18
+_FEWEST_ROWS = 512
+SINGULAR = 1e-9  # a share of a sum of squares that cross-products cannot tell from zero
+
+
+def part_of(matrix: ModelMatrix, rows: slice | Indices) -> ModelMatrix:
+    size = len(range(matrix.size)[rows]) if isinstance(rows, slice) else len(rows)
+    dense = Dense(size, [column[rows] for column in matrix.dense.columns], matrix.dense.shift, matrix.dense.compiled)
+    values = [None if each is None else each[rows] for each in matrix.values]
+    return ModelMatrix(matrix.layout, dense, [cells[rows] for cells in matrix.cells], values, matrix.shift)
+
+
+def pieces(matrix: ModelMatrix, height: int) -> Iterator[tuple[slice, ModelMatrix]]:
+    """Runs of rows so short that `height` numbers for each stay in cache."""
+    step = max(_PIECE_CELLS // max(height, 1), _FEWEST_ROWS)
+    for start in range(0, matrix.size, step):
+        yield slice(start, start + step), part_of(matrix, slice(start, start + step))
+
+
+def transposed_times(matrix: ModelMatrix, columns: Matrix) -> Matrix:
+    """Z' columns', width × k, for k × size columns."""
+    result = np.empty((matrix.layout.width, len(columns)))
+    result[matrix.layout.dense] = matrix.dense.block() @ columns.T
+    for strip, cells, values in matrix.strips():
+        for k, column in enumerate(columns):
+            sums = np.bincount(cells, column if values is None else column * values, strip.coding.cells)
+            result[strip.positions, k] = strip.coding.collect(np.asarray(sums, dtype=np.float64))
+    return result
+
+
+def copies(rows: Rows) -> Vector | None:
+    """How many observations each row is; None if each is one."""
+    selection = rows.selection
+    if selection.precision is None or selection.precision.all():
+        return selection.frequencies
+    return (selection.precision > 0) * (1.0 if selection.frequencies is None else selection.frequencies)
+
+
+@dataclass(frozen=True, eq=False)
+class Removed:
+    """The cross-products of [Z e] over some rows. Adding two merges them."""
+
+    count: float = 0.0
+    parts: CrossParts | None = None
+
+    @staticmethod
+    def of(rows: Rows, chosen: Mask) -> "Removed":
+        if not len(places := np.flatnonzero(chosen)):
+            return Removed()
+        weights, counts = rows.selection.weights, copies(rows)
+        parts = part_of(rows.matrix, places).cross(
+            None if weights is None else weights[places], [rows.residuals[places]]
+        )
+        return Removed(len(places) if counts is None else float(counts[places].sum()), parts)
+
+    def __add__(self, other: "Removed") -> "Removed":
+        if self.parts is None or other.parts is None:
+            return other if self.parts is None else self
+        return Removed(self.count + other.count, add_parts(self.parts, other.parts))
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """A fit near the model's own: how its coefficients in the whitened basis differ."""
+
+    step: Vector
+    rss: float
+    df: float
+    inverse: Matrix | None  # their covariance for σ = 1; None is the identity
+    undetermined: Matrix  # rank × k: the directions that the data no longer fix
+
+    def solve(self, right: Matrix) -> Matrix:
+        return right if self.inverse is None else self.inverse @ right
+
+    def coefficients(self, solution: Solution) -> tuple[Vector, Vector]:
+        """The estimates and their classical errors, NaN for those that are not determined."""
+        functions = solution.inverse
+        lost = np.abs(functions @ self.undetermined).sum(axis=1) >= 1e-6 * np.linalg.norm(functions, axis=1)
+        unit_variances = np.einsum("kj,jk->j", self.solve(functions.T), functions)
+        errors = np.sqrt(unit_variances * (self.rss / self.df if self.df > 0 else np.nan))
+        return np.where(lost, np.nan, solution.coefficients + functions @ self.step), np.where(lost, np.nan, errors)
+
+
+def pseudo_inverse(cross: Matrix, sizes: Vector) -> tuple[Matrix, Matrix]:
+    """A generalised inverse and the null space of cross-products, which are rounded relative to `sizes`."""
+    unit = 1 / np.sqrt(np.where(sizes > 0, sizes, 1.0))
+    values, vectors = np.linalg.eigh(cross * np.outer(unit, unit))
+    vectors, real = vectors * unit[:, None], values > SINGULAR
+    return (vectors[:, real] / values[real]) @ vectors[:, real].T, vectors[:, ~real]
+
+
+def without_rows(fit: Fit, removed: Removed) -> Change:
+    solution, rank = fit.solution, fit.solution.rank
+    if removed.parts is None:
+        return Change(np.zeros(rank), solution.rss, fit.df_residual, None, np.empty((rank, 0)))
+    cross, whiten = fit.design.layout.assemble(removed.parts), solution.shifted_inverse
+    inverse, null = pseudo_inverse(np.eye(rank) - whiten.T @ cross[:-1, :-1] @ whiten, np.ones(rank))
+    score = -whiten.T @ cross[:-1, -1]  # the residuals were orthogonal to Q over all rows
+    step = inverse @ score
+    rss = max(solution.rss - cross[-1, -1] - float(score @ step), 0.0)
+    return Change(step, rss, fit.df_residual - removed.count + null.shape[1], inverse, null)
+
+
+def with_columns(before: Change, along: Matrix, squares: Matrix, residual: Vector) -> Change:
+    """The fit with further columns U, given Q'WU, U'WU and U'We for the model's own residuals e."""
+    explained = before.solve(along)
+    inverse, null = pseudo_inverse(squares - along.T @ explained, squares.diagonal())
+    score = residual - along.T @ before.step
+    slopes = inverse @ score
+    spread = explained @ inverse @ explained.T
+    return Change(
+        before.step - explained @ slopes,
+        max(before.rss - float(score @ slopes), 0.0),
+        before.df - (len(squares) - null.shape[1]),
+        spread + (np.eye(len(spread)) if before.inverse is None else before.inverse),
+        np.hstack([before.undetermined, explained @ null]),
+    )
