@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from linmod.arrays import Matrix
+from linmod.arrays import Matrix, Vector
 from linmod.data.ids import naming_rows
 from linmod.data.source import BATCH_ROWS, HEAD_ROWS, Source
 from linmod.design.design import Design, build
@@ -28,7 +28,7 @@ from linmod.solver.solve import Problem, solve
 
 T = TypeVar("T")
 
-_SMALLEST_SQUARE, _LARGEST_SQUARE = 1e-280, 1e280
+_SMALLEST_SQUARE, _LARGEST_SQUARE = 1e-250, 1e250
 
 
 def request_for(formula: str, source: Source, id: str | None) -> Request:
@@ -113,7 +113,7 @@ def _fit_design(design: Design, passes: _Passes, id: str | None) -> Fit:
     tally, parts = passes(summarise, lambda a, b: (a[0] + b[0], add_parts(a[1], b[1])), size)
     require_rows(design.request, tally)
     cross = layout.assemble(parts)
-    _check_range(design, cross, first)
+    _check_range(design, cross, shift.amounts, center, first)
     solution = solve(cross[: layout.width + 1, : layout.width + 1], tally.used, layout, shift, problems)
     if layout.intercept:
         weight, effects = float(cross[0, 0]), solution.effects
@@ -156,15 +156,14 @@ def _choose_shift(sample: Problem) -> tuple[Shift, float]:
     return Shift(amounts, layout.partners, center if layout.intercept else 0.0), center
 
 
-def _check_range(design: Design, cross: Matrix, sample: Problem) -> None:
+def _check_range(design: Design, cross: Matrix, shifts: Vector, center: float, sample: Problem) -> None:
     """Refuse columns whose squares leave the range of a double, rather than call them aliased."""
-    squares = cross.diagonal()[: design.layout.width + 1]
-    if squares.min() > _SMALLEST_SQUARE and squares.max() < _LARGEST_SQUARE:
-        return
-    sizes = np.zeros(len(squares))
-    sizes[design.layout.dense] = np.abs(sample.matrix.dense.block()).max(axis=1, initial=0)
-    sizes[-1] = np.abs(sample.response).max(initial=0)
-    for name, square, size in zip([*design.names, design.terms.response], squares, sizes, strict=True):
-        if not square < _LARGEST_SQUARE or (square <= _SMALLEST_SQUARE and 0 < size < 1e-100):
-            extreme = "small" if square <= _SMALLEST_SQUARE else "large"
-            raise LinmodError(f"the values of {name} are too {extreme} to square. Express them in other units.")
+    names = [*design.names, design.terms.response]
+    for j, (square, shift) in enumerate(zip(cross.diagonal().tolist(), [*shifts.tolist(), center], strict=False)):
+        if not square + shift * shift < _LARGEST_SQUARE:
+            raise LinmodError(f"the values of {names[j]} are too large to square. Express them in other units.")
+        if square < _SMALLEST_SQUARE:
+            columns = dict(zip(design.layout.dense.tolist(), sample.matrix.dense.columns, strict=True))
+            values = sample.response if j == len(shifts) else columns.get(j, np.empty(0))
+            if 0 < np.abs(values).max(initial=0) < 1e-100:
+                raise LinmodError(f"the values of {names[j]} are too small to square. Express them in other units.")

@@ -32,7 +32,7 @@ class Moments:
         rough = values.mean()
         deviations = values - rough
         drift = deviations.mean()
-        squares = max(float(deviations @ deviations - len(values) * drift**2), 0.0)
+        squares = max(float(deviations @ deviations - len(values) * drift * drift), 0.0)
         return Moments(len(values), float(rough + drift), squares, float(values.min()), float(values.max()))
 
     def __add__(self, other: "Moments") -> "Moments":

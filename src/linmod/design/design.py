@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from linmod.arrays import Indices, Vector
 from linmod.design.contrasts import contrasts, indicators
 from linmod.design.request import Request
 from linmod.design.selection import Selection
-from linmod.design.variables import Categorical, Numeric, Variable
+from linmod.design.variables import PLAIN, Categorical, Numeric, Variable
 from linmod.errors import LinmodError
 from linmod.formula.evaluate import Learned, located
 from linmod.formula.functions.factors import conform
@@ -54,6 +54,7 @@ class Design:
         """The model matrix of the selected rows, not shifted."""
         columns: dict[str, list[Vector]] = {}
         codes: dict[str, Indices] = {}
+        size = selection.size
         for label, variable in self.variables.items():
             value = selection.values[label]
             if isinstance(variable, Categorical):
@@ -61,21 +62,21 @@ class Design:
             elif isinstance(value, np.ndarray) and variable.time is None:
                 columns[label] = [value]
             else:
-                columns[label] = located(self.terms.variables[label], _numeric, value, variable, selection.size)
+                columns[label] = located(self.terms.variables[label], _numeric, value, variable, size)
 
-        def values(product: _Product) -> Vector | None:
+        def values(product: _Product) -> Vector:
+            if len(product.numeric) == 1 and not product.coded:
+                return columns[product.numeric[0][0]][product.numeric[0][1]]
             parts = [columns[label][j] for label, j in product.numeric]
             parts += [by_level.take(codes[label]) for label, by_level in product.coded]
-            return reduce(np.multiply, parts) if parts else None
+            return reduce(np.multiply, parts) if parts else _ones(size)
 
-        groupings = dict.fromkeys(factors for factors, _ in self._strips)
-        cells = {factors: self._cells(factors, codes) for factors in groupings}
-        dense = [np.ones(selection.size) if (made := values(product)) is None else made for product in self._dense]
+        cells = {factors: self._cells(factors, codes) for factors in {factors for factors, _ in self._strips}}
         return ModelMatrix(
             self.layout,
-            Dense(selection.size, dense, np.zeros(len(dense))),
+            Dense(size, [values(product) for product in self._dense], np.zeros(len(self._dense))),
             [cells[factors] for factors, _ in self._strips],
-            [values(product) for _, product in self._strips],
+            [values(product) if product.numeric else None for _, product in self._strips],
             np.zeros(self.layout.width),
         )
 
@@ -103,6 +104,14 @@ class Design:
         """What the columns are fitted to: the response less any offset."""
         response, offset = self.response(selection), self.offset(selection)
         return response if offset is None else response - offset
+
+
+@lru_cache(maxsize=2)
+def _ones(size: int) -> Vector:
+    """Shared by batches, since filling fresh memory costs as much as reading a column several times."""
+    ones = np.ones(size)
+    ones.flags.writeable = False
+    return ones
 
 
 def _codes(value: Value, variable: Categorical) -> Indices:
@@ -148,7 +157,8 @@ def fully_coded(terms: Terms, variables: Mapping[str, Variable]) -> list[set[str
 def build(request: Request, learned: Learned, variables: Mapping[str, Variable]) -> Design:
     terms = request.terms
     full = fully_coded(terms, variables)
-    _check_width(terms, variables, full)
+    if len(full) > MAX_COLUMNS or any(variable is not PLAIN for variable in variables.values()):
+        _check_width(terms, variables, full)
     builder = _Builder(terms, variables)
     spans = tuple(builder.add(term, fully) for term, fully in zip(terms.terms, full, strict=True))
     layout = Layout(
@@ -213,6 +223,10 @@ class _Builder:
 
     def add(self, term: Term, full: set[str]) -> range:
         start = len(self.names)
+        if len(term) == 1 and isinstance(only := self.variables[term[0]], Numeric):
+            for j, suffix in enumerate(only.suffixes):
+                self.add_dense(term[0] + suffix, _Product(((term[0], j),)))
+            return range(start, len(self.names))
         codings: dict[str, Coding] = {}
         parts = []
         for label in term:

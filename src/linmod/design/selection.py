@@ -223,7 +223,7 @@ def _outside(subset: Node, learned: Learned, batch: Batch) -> tuple[Mask, bool]:
         raise error_at(subset.span, f"subset is {describe(value)}. Write a condition, such as x > 0.")
     chosen = located(subset, constant_numbers, value)
     one_sign = (chosen > 0).all() or (chosen < 0).all()
-    if not one_sign or (chosen % 1).any() or len(np.unique(chosen)) < len(chosen):
+    if not one_sign or (chosen != np.floor(chosen)).any() or len(np.unique(chosen)) < len(chosen):
         hint = "They count from 1, and must all be positive (to keep) or all negative (to drop)."
         raise error_at(subset.span, f"row numbers in subset must be whole and distinct. {hint}")
     listed = np.isin(np.arange(batch.start + 1, batch.start + batch.size + 1), np.abs(chosen))

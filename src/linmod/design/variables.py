@@ -40,7 +40,7 @@ class Categorical:
 Variable: TypeAlias = Numeric | Categorical
 _Counts: TypeAlias = tuple[Tally, list[dict[str, int]]]
 
-_PLAIN = Numeric()
+PLAIN = Numeric()
 
 
 def survey(request: Request, sample: Selection, passes: Fold[Selection]) -> dict[str, Variable]:
@@ -72,7 +72,7 @@ def _of_type(value: Value) -> Variable:
         return Categorical(LOGICAL_LEVELS, Contrast())
     if isinstance(value, Basis):
         return Numeric(tuple(value.suffixes))
-    return Numeric(time=value.kind) if isinstance(value, Time) else _PLAIN
+    return Numeric(time=value.kind) if isinstance(value, Time) else PLAIN
 
 
 def _count(labels: list[str], selection: Selection) -> _Counts:

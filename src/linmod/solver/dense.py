@@ -20,11 +20,12 @@ class Dense:
 
     def block(self) -> Matrix:
         """Z', one row per column."""
-        if self.size <= _STACKED_ROWS:
-            block = np.array(self.columns, dtype=np.float64).reshape(len(self.columns), self.size)
+        count = len(self.columns)
+        if count and (self.size <= _STACKED_ROWS or count > MOST_COMPILED):
+            block = np.concatenate(self.columns, dtype=np.float64).reshape(count, self.size)
             block -= self.shift[:, None]
             return block
-        block = np.empty((len(self.columns), self.size))
+        block = np.empty((count, self.size))
         for row, column, shift in zip(block, self.columns, self.shift.tolist(), strict=True):
             np.subtract(column, shift, out=row)
         return block

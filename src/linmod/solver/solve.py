@@ -101,6 +101,10 @@ def solve(cross: Matrix, rows: int, layout: Layout, shift: Shift, passes: Fold[P
         inverse = invert_upper(factor[grid(result.kept, result.kept)])
 
     solution = from_factor(factor[result.kept], result.kept, result.rss, shift, inverse)
+    # A residual is rounded at the size of the terms that cancel in it; over the rows, such errors average out.
+    rounding = EPSILON * (np.abs(solution.shifted_coefficients) @ spreads[:-1] + spreads[-1]) if refined else 0.0
+    if rounding > tolerance * math.sqrt(solution.rss * rows) / 4:
+        return _polish(solution, passes)
     if (refined and small) or _coefficient_error(solution, spreads, 1 / rows if small else 1, refined) > tolerance:
         return _polish(solution, passes)
     return solution
@@ -169,13 +173,15 @@ def _coefficient_error(solution: Solution, spreads: Vector, share: float, refine
     """
     if not solution.rank:
         return 0.0
-    kept, inverse, shifted = solution.kept, solution.shifted_inverse, solution.shifted_coefficients
-    terms = shifted * spreads[:-1]
-    size = math.sqrt(terms @ terms + spreads[-1] ** 2)
-    condition = math.sqrt((np.einsum("jk,jk->j", inverse, inverse) * spreads[:-1] ** 2).max())
+    terms = solution.shifted_coefficients * spreads[:-1]
+    size = math.hypot(*terms.tolist(), spreads[-1])
+    scaled = solution.shifted_inverse * spreads[:-1, None]
+    condition = math.sqrt(max(np.vecdot(scaled, scaled).tolist()))
     noise = EPSILON * (size + condition * (math.sqrt(solution.rss) if refined else size))
-    reach = np.sqrt(np.einsum("jk,jk->j", solution.inverse, solution.inverse)[kept])
-    against = max((np.abs(solution.coefficients[kept]) / reach).min(), math.sqrt(share * solution.rss))
+    against = math.sqrt(share * solution.rss)
+    if noise > _SMALL_TOLERANCE * against:
+        reach = np.sqrt(np.vecdot(solution.inverse, solution.inverse))[solution.kept]
+        against = max(against, (np.abs(solution.coefficients[solution.kept]) / reach).min())
     return noise / against if against else math.inf if noise else 0.0
 
 

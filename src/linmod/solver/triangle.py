@@ -4,7 +4,7 @@ import numpy as np
 
 from linmod.arrays import Mask, Matrix, Vector
 
-_SMALL = 48
+_SMALL, _LARGE = 48, 1000
 
 
 def cholesky_in_order(cross: Matrix, floors: Vector) -> tuple[Matrix, Mask]:
@@ -50,10 +50,14 @@ def solve_upper(triangle: Matrix, right: Matrix, transposed: bool = False) -> Ma
 
 
 def invert_upper(triangle: Matrix) -> Matrix:
-    """R⁻¹, by halves, so that nearly all the work is matrix products."""
+    """R⁻¹. Middling sizes go by halves, since SciPy's own BLAS threads would compete with NumPy's."""
     size = len(triangle)
     if size <= _SMALL:
         return np.asarray(np.linalg.inv(triangle), dtype=np.float64)
+    if size >= _LARGE:
+        from scipy.linalg import lapack
+
+        return np.asarray(lapack.dtrtri(triangle)[0])
     half, inverse = size // 2, np.zeros((size, size))
     first = inverse[:half, :half] = invert_upper(triangle[:half, :half])
     second = inverse[half:, half:] = invert_upper(triangle[half:, half:])

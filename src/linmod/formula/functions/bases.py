@@ -49,7 +49,7 @@ def _learn_recurrence(x: Column, degree: int) -> Recurrence:
 
     for k in range(degree):
         squares, tilt, drift = x.finite(next_sums, lambda a, b: a + b) if moments.squares else np.zeros(3)
-        if squares <= 1e-20 * moments.sd**2 or not squares:
+        if squares <= 1e-20 * moments.sd * moments.sd or not squares:
             raise LinmodError(f"degree {degree} needs more than {degree} distinct values. Lower the degree.")
         if k == 0:
             centers[0] = float(drift) / moments.count

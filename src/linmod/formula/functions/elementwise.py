@@ -106,13 +106,13 @@ def _branch_text(value: Value) -> Factor:
     if is_per_row(value):
         return as_factor(value)
     levels = [label(item) for item in items(value) if item == item]
-    if isinstance(value, Constants) or value is None:
-        raise LinmodError("ifelse() takes a column or one value in each branch.")
     return Factor(np.array(len(levels) - 1), levels)
 
 
 @function("ifelse", "test yes no", required=3)
 def _ifelse(test: Value, yes: Value, no: Value) -> Value:
+    if any(value is None or isinstance(value, Constants) for value in (yes, no)):
+        raise LinmodError("ifelse() takes a column or one value in each branch.")
     condition = numbers(test)
     unknown = np.isnan(condition)
     if isinstance(yes, Factor | str) or isinstance(no, Factor | str):

@@ -60,7 +60,7 @@ def _recall(*_: Value, state: float | list[float] | None, **__: Value) -> Value:
 
 function("mean", "x na.rm", learn=partial(_learn_summary, lambda moments: moments.mean))(_recall)
 function("sd", "x na.rm", learn=partial(_learn_summary, lambda moments: moments.sd))(_recall)
-function("var", "x na.rm", learn=partial(_learn_summary, lambda moments: moments.sd**2))(_recall)
+function("var", "x na.rm", learn=partial(_learn_summary, lambda moments: moments.sd * moments.sd))(_recall)
 function("min", "... na.rm", learn=partial(_learn_extreme, min))(_recall)
 function("max", "... na.rm", learn=partial(_learn_extreme, max))(_recall)
 function("median", "x na.rm", learn=_learn_median)(_recall)
@@ -73,7 +73,7 @@ def _learn_scale(x: Column, center: Value = _TRUE, scale: Value = _TRUE) -> dict
     if isinstance(center, Logical):
         middle = moments.mean if middle else 0.0
     if isinstance(scale, Logical):
-        squares = moments.squares + moments.count * (moments.mean - middle) ** 2
+        squares = moments.squares + moments.count * np.square(moments.mean - middle)
         spread = math.sqrt(squares / max(moments.count - 1, 1)) if spread else 1.0
     return _affine(middle, spread)
 
