@@ -1,0 +1,246 @@
+"""The model: inputs, rows, predictions, and independence from later edits."""
+
+import datetime
+import json
+import pickle
+import subprocess
+import sys
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import assert_close, data, run_cli
+
+import linmod
+from linmod import LinmodError, LinmodWarning, lm
+
+MIXED = data("mixed")
+FORMULA = "y ~ x * flag + k + site + gappy + sparse"
+Y, X = [3.0, 5, 4, 8, 7, 12], [1, 2, 3, 4, 5, 6]
+SLOPE = 11 / 7
+
+
+def in_file(suffix):
+    def save(frame, folder):
+        getattr(frame, f"write_{suffix}")(folder / f"data.{suffix}")
+        return folder / f"data.{suffix}"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda frame, _: frame.to_dict(as_series=False),
+        lambda frame, _: {name: frame[name].to_numpy() for name in frame.columns},
+        lambda frame, _: frame.to_arrow(),
+        lambda frame, _: frame.to_pandas().convert_dtypes(),
+        lambda frame, _: frame.to_pandas().astype(object),
+        lambda frame, _: frame.to_pandas(use_pyarrow_extension_array=True),
+        lambda frame, _: frame.with_columns(pl.col(pl.String).cast(pl.Categorical), pl.col("k").cast(pl.UInt8)),
+        lambda frame, _: pl.concat([frame[:7], frame[7:]], rechunk=False),
+        in_file("csv"),
+        in_file("parquet"),
+    ],
+)
+def test_every_input_gives_the_same_fit(convert, tmp_path):
+    assert lm(FORMULA, convert(MIXED, tmp_path)).coefficients == pytest.approx(lm(FORMULA, MIXED).coefficients)
+
+
+@pytest.mark.parametrize(
+    ("values", "per_unit", "unit"),
+    [
+        ([datetime.date(2024, 1, day) for day in X], 1, "days"),
+        (np.array(X, dtype="datetime64[h]"), 3600, "seconds"),
+        (pd.Series(pd.to_datetime(X, unit="m", utc=True)).dt.tz_convert("Asia/Tokyo"), 60, "seconds"),
+        ([datetime.timedelta(seconds=2 * x) for x in X], 2, "seconds"),
+        ([Decimal(x) / 10 for x in X], 0.1, ""),
+        (np.array(X, dtype=np.float16), 1, ""),
+    ],
+)
+def test_times_and_decimals_are_numbers(values, per_unit, unit):
+    fit = lm("y ~ t", {"y": Y, "t": values})
+    assert fit.coefficients["t"] == pytest.approx(SLOPE / per_unit)
+    assert (f"t is counted in {unit}" in str(fit.summary())) == bool(unit)
+
+
+def test_dates_compare_with_text():
+    frame = {"y": Y, "day": [datetime.date(2024, 1, day) for day in X]}
+    assert lm("y ~ day", frame, subset="day > '2024-01-02' & day < as.Date('2024-01-06')").nobs == 3
+
+
+def test_declared_level_order_is_kept():
+    ordered = pd.Categorical(list("aabbcc"), ["c", "unused", "b", "a"], ordered=True)
+    frame = pd.DataFrame({"y": Y, "g": ordered})
+    for given_as in (
+        frame,
+        pa.table(frame),
+        pl.DataFrame({"y": Y, "g": pl.Series(list("aabbcc"), dtype=pl.Enum(list("cba")))}),
+    ):
+        assert list(lm("y ~ g", given_as).coefficients) == ["(Intercept)", "gb", "ga"]
+
+
+def test_pandas_results_keep_the_index_which_names_rows():
+    frame = pd.DataFrame({"y": Y, "x": [1, 2, None, 4, 5, 6]}, index=list("fedcba"))
+    fit = lm("y ~ x", frame)
+    assert fit.residuals().isna().to_dict() == {label: label == "d" for label in "fedcba"}
+    assert fit.left_out().to_dict("list") == {"row": ["d"], "reason": ["missing x"]}
+    assert list(fit.vcov().index) == ["(Intercept)", "x"]
+    with pytest.raises(LinmodError, match="another index"):
+        lm("y ~ x", frame, weights=frame["y"].sort_index())
+
+
+def test_every_row_is_accounted_for():
+    frame = {"name": list("abcdef"), "y": Y, "x": [1, None, None, 4, 5, 6], "w": [1, 1, None, 0, 1, 1]}
+    fit = lm("y ~ log(x)", frame, weights="w", subset="name != 'a'", id="name")
+    reasons = ["outside the subset", "missing x", "missing w, x", "zero weight"]
+    assert fit.left_out().rows() == list(zip("abcd", reasons, strict=True))
+    note = "Left out 4 of 6 rows: 1 outside the subset; 2 with missing values (x: 2, w: 1); 1 of zero weight."
+    assert note in str(fit.summary())
+
+
+@given(st.lists(st.integers(0, 3), min_size=120, max_size=120).filter(lambda counts: np.count_nonzero(counts) > 9))
+def test_frequencies_repeat_rows(counts):
+    counted = lm("y ~ x + u", MIXED, frequencies=counts, weights="w")
+    repeated = lm("y ~ x + u", MIXED[np.repeat(np.arange(120), counts)], weights="w")
+    assert_close(counted.tidy()["std_error"], repeated.tidy()["std_error"])
+    assert_close(counted.glance().row(0), repeated.glance().row(0))
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "message"),
+    [
+        ({"y": Y, "x": [1, 2, np.inf, 4, 5, 6], "n": list("abcdef")}, {"id": "n"}, "x is infinite in row c\\."),
+        ({"y": Y, "x": X}, {"weights": [1, -1, 1, 1, 1, 1]}, "weights are negative in row 2"),
+        ({"y": Y, "x": X}, {"weights": [1, 2]}, "2 values but the data has 6 rows"),
+        ({"y": Y, "x": X}, {"weights": "wt"}, "no column 'wt'"),
+        ({"y": Y, "x": X}, {"frequencies": "x/2"}, "not whole numbers"),
+        ({"y": Y, "x": X}, {"subset": "x > 9"}, "no usable rows: 6 outside"),
+        ({"y": Y, "x": X}, {"subset": "x"}, "Write a condition"),
+        ({"y": Y, "x": X}, {"id": "name"}, "no column 'name' for id"),
+        ({"y": Y, "x": [None] * 6}, {}, r"no usable rows.*x: 6"),
+        ({"y": [], "x": []}, {}, "no rows"),
+        ({"y": Y, "x": [1, 2]}, {}, "differ in length"),
+        ({"y": Y, "x": [1, 2, "n/a", 4, 5, 6]}, {}, "mixes text, such as 'n/a'"),
+        ({"y": Y, "x": [[1]] * 6}, {}, "cannot use"),
+        ({"y": Y, "name": list("abcdef")}, {}, "its own coefficient.*id='name'"),
+        (pd.DataFrame([[1, 2, 3]], columns=list("yxx")), {}, "several columns named 'x'"),
+        (np.ones((3, 2)), {}, "cannot be of type ndarray"),
+    ],
+)
+def test_bad_input(frame, options, message):
+    with pytest.raises(LinmodError, match=message):
+        lm("y ~ .", frame, **options)
+
+
+def test_predictions_reuse_what_was_learned():
+    fit = lm("y ~ I(x - mean(x)) + poly(z, 2) + cut(u, 3) + as.numeric(factor(g)) + ns(k, 2) + site", MIXED)
+    assert_close(fit.predict(MIXED[5:7]), fit.fitted()[5:7])
+    assert_close(fit.predict(MIXED.row(5, named=True)), fit.fitted()[5:6])
+
+
+def test_predictions_keep_rows_and_mark_extrapolation():
+    fit = lm("y ~ x", {"y": Y, "x": X})
+    assert fit.predict({"x": [6, None, 6.01]}, "prediction")["extrapolated"].to_list() == [False, None, True]
+    assert not fit.predict(interval="confidence")["extrapolated"].any()
+    assert len(fit.predict({"x": []}, "confidence")) == 0
+
+
+@pytest.mark.parametrize(
+    ("new", "message"),
+    [
+        ({"g": "delta", "k": 1, "x": 1}, "no coefficient for 'delta'.*Alpha, beta, gamma"),
+        ({"g": "beta", "k": 9, "x": 1}, "no coefficient for '9'"),
+        ({"g": "beta", "k": 1, "X": 1}, "no column 'x' in the new data. Did you mean 'X'"),
+        ({"g": "beta", "k": 1, "x": "ten"}, "fitted on numbers"),
+        ({"g": "beta", "k": 1, "x": np.inf}, "infinite in row 1"),
+    ],
+)
+def test_bad_new_data(new, message):
+    with pytest.raises(LinmodError, match=message):
+        lm("y ~ g + factor(k) + x", MIXED).predict(new)
+
+
+def test_an_empty_cell_has_no_prediction():
+    with pytest.warns(LinmodWarning, match="null for 1 row"):
+        predicted = lm("y ~ g * sparse", MIXED).predict({"g": "gamma", "sparse": ["q", "r"]})
+    assert predicted.to_list() == [pytest.approx(MIXED.filter(g="gamma", sparse="q")["y"].mean()), None]
+
+
+@pytest.mark.parametrize("wrap", [dict, pl.DataFrame, lambda columns: pd.DataFrame(columns, copy=False)])
+@pytest.mark.parametrize("rows", [50, 200_000])
+@pytest.mark.parametrize("gap", [False, True])
+def test_later_edits_never_change_an_answer(wrap, rows, gap):
+    x, y = np.random.default_rng(0).normal(size=(2, rows))
+    x[0] = np.nan if gap else 0
+    fit = lm("y ~ x", wrap({"x": x, "y": y}))
+    before = fit.residuals().to_numpy().copy()
+    x[[1, 2]] = x[[2, 1]]
+    if rows == 50:
+        assert_close(fit.residuals(), before)
+    else:
+        with pytest.raises(LinmodError, match="'x' was edited in place"):
+            fit.residuals()
+
+
+@pytest.mark.parametrize("rows", [50, 200_000])
+def test_edits_through_a_frame_leave_the_model_alone(rows):
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(rows, 2)), schema=["x", "y"])
+    for editable in (frame.to_pandas(), frame):
+        fit = lm("y ~ x", editable)
+        before = fit.fitted()[0]
+        (editable.loc if isinstance(editable, pd.DataFrame) else editable)[0, "x"] = 99.0
+        assert fit.fitted()[0] == before
+
+
+def test_pickle_and_update():
+    fit = pickle.loads(pickle.dumps(lm(FORMULA, MIXED, weights=MIXED["w"])))
+    expected = lm(FORMULA, MIXED, weights="w", subset="k > 1")
+    assert_close(fit.update(subset="k > 1").fitted(), expected.fitted())
+    assert fit.update(weights=None).coefficients == lm(FORMULA, MIXED).coefficients
+    with pytest.raises(LinmodError, match="'subset'"):
+        fit.update(subsets="k > 1")
+
+
+def test_printing():
+    fit = lm("y ~ x + g + I(2 * x - 1)", {"y": Y, "x": X, "g": ["<b>", "a"] * 3})
+    assert repr(fit).splitlines()[-1].split() == ["0.5417", "1.3750", "2.2917", "NA"]
+    assert "Aliased: I(2 * x - 1) = -1 + 2 * x." in str(fit.summary())
+    page = lm("y ~ 0 + g", {"y": Y, "g": ["<b>", "a"] * 3}).summary()._repr_html_()
+    assert "g&lt;b&gt;" in page
+    assert "<b>" not in page
+
+
+def test_contrasts_and_intervals():
+    fit = lm("y ~ C(g, sum)", MIXED)
+    assert fit.contrasts("g").rows() == [("Alpha", 1, 0), ("beta", 0, 1), ("gamma", -1, -1)]
+    assert fit.confint(0.9).equals(fit.tidy(0.9).select("term", "conf_low", "conf_high"))
+    with pytest.raises(LinmodError, match="between 0 and 1"):
+        fit.confint(95)
+
+
+def test_examples_name_their_rows():
+    assert lm("sr ~ .", linmod.dataset("savings"), subset="ddpi < 16").left_out()["row"].to_list() == ["Libya"]
+    with pytest.raises(LinmodError, match="'mtcars'"):
+        linmod.dataset("mtcar")
+
+
+def test_command(capsys):
+    code, out, _ = run_cli(capsys, "fit", "mtcars", "mpg ~ wt", "--json", "--subset", "cyl > 4", "--weights", "hp")
+    expected = lm("mpg ~ wt", data("mtcars"), subset="cyl > 4", weights="hp").tidy()
+    assert (code, json.loads(out)["coefficients"]) == (0, expected.to_dicts())
+    code, out, err = run_cli(capsys, "fit", "mtcars", "mpg ~ wtt")
+    assert (code, out, len(err.splitlines())) == (1, "", 3)
+    code, out, err = run_cli(capsys, "fit", "mtcars", "mpg ~ wt^2")
+    assert (code, err[:8]) == (0, "warning:")
+
+
+def test_a_small_fit_loads_no_heavy_library():
+    script = "import sys, linmod.cli; print(linmod.lm('mpg ~ wt', linmod.dataset('mtcars')).summary(), *sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert not loaded & {"numba", "pandas", "matplotlib", "scipy.stats", "scipy.linalg", "pyarrow", "dask", "jinja2"}
