@@ -22,6 +22,14 @@ class ModelOptions:
     subset: Annotated[str | None, typer.Option(metavar="CONDITION", help='The rows to use, such as "year > 2000".')] = (
         None
     )
+    vcov: Annotated[
+        str | None,
+        typer.Option(metavar="TYPE", help="Standard errors: classical, HC0, HC1, HC2, HC3 or newey-west."),
+    ] = None
+    cluster: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Cluster the standard errors by these groups.")
+    ] = None
+    lag: Annotated[int | None, typer.Option(metavar="ROWS", help="The longest lag of Newey-West errors.")] = None
     id: Annotated[
         str | None,
         typer.Option("--id", metavar="COLUMN", help="The column that names rows; '.' leaves it out."),

@@ -22,6 +22,10 @@ def f_p_value(statistic: Any, df: Any, df_residual: Any) -> Any:
     return special.fdtrc(df, df_residual, statistic)
 
 
+def f_critical(level: float, df: Any, df_residual: Any) -> Any:
+    return special.fdtri(df, df_residual, check_level(level))
+
+
 def check_level(level: float) -> float:
     if not isinstance(level, float | Real) or not 0 < level < 1:
         raise LinmodError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")

@@ -7,6 +7,7 @@ from linmod.data.output import Series, Table
 from linmod.design.contrasts import contrast_table
 from linmod.fit import Fit
 from linmod.inference import coefficients, fitted, measures, prediction
+from linmod.inference.covariance import covariance_of
 from linmod.present.summary import Summary, brief, summarise
 
 
@@ -48,9 +49,13 @@ class CoreMethods:
         """R's summary, with the rows left out and the cause of each aliased column."""
         return summarise(self._fit)
 
-    def tidy(self, level: float = 0.95) -> Table:
-        """One row per coefficient: term, estimate, std_error, statistic, p_value, conf_low, conf_high."""
-        return self._fit.output.table(coefficients.tidy(self._fit, level))
+    def tidy(self, level: float = 0.95, vcov: str | None = None, cluster: Any = None, lag: int | None = None) -> Table:
+        """One row per coefficient: term, estimate, std_error, statistic, p_value, conf_low, conf_high.
+
+        `vcov`, `cluster` and `lag` are as in `lm`. If any is given, they replace the model's own for this table.
+        """
+        fit = self._fit
+        return fit.output.table(coefficients.tidy(fit, level, covariance_of(fit, vcov, cluster, lag)))
 
     def confint(self, level: float = 0.95) -> Table:
         """Confidence intervals: term, conf_low, conf_high."""

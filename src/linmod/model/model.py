@@ -8,6 +8,7 @@ from linmod.data.inputs import as_source
 from linmod.errors import LinmodError, suggestion, warn
 from linmod.fitting import fit_request, request_for, with_roles
 from linmod.formula import rewrite
+from linmod.inference.covariance import checked_kind, with_covariance
 from linmod.model.diagnostics import DiagnosticMethods
 from linmod.model.inference import InferenceMethods
 from linmod.model.plots import PlotMethods
@@ -15,7 +16,7 @@ from linmod.model.report import ReportMethods
 from linmod.model.selection import SelectionMethods
 from linmod.model.storage import StorageMethods
 
-_ROLES = ("weights", "frequencies", "subset")
+_ROLES = ("weights", "frequencies", "subset", "cluster")
 
 
 class Model(InferenceMethods, DiagnosticMethods, SelectionMethods, PlotMethods, ReportMethods, StorageMethods):
@@ -25,7 +26,7 @@ class Model(InferenceMethods, DiagnosticMethods, SelectionMethods, PlotMethods, 
 
     def update(self, formula: str | None = None, **options: Any) -> "Model":
         """A new model with a changed formula, such as `". ~ . - x"`, or other `data` or options of `lm`."""
-        known = ("data", *_ROLES, "id")
+        known = ("data", *_ROLES, "vcov", "lag", "id")
         for name in options.keys() - known:
             raise LinmodError(f"update() has no option {name!r}. {suggestion(name, known, 'options')}")
         fit = self._fit
@@ -38,7 +39,14 @@ class Model(InferenceMethods, DiagnosticMethods, SelectionMethods, PlotMethods, 
             request = replace(request, formula=terms.text(), terms=terms)
         kept_id = fit.id if fit.id is not None and source.has(fit.id) else None
         id = id_column(source, options.pop("id", kept_id))
-        return Model(fit_request(*with_roles(request, source, **options), id))
+        # Another vcov has no use for the old lag, and clustering cannot outlast its clusters.
+        old = {} if "vcov" in options else fit.covariance.options
+        if "cluster" in options and old.get("vcov") == "cluster":
+            old = {}
+        vcov, lag = options.pop("vcov", old.get("vcov")), options.pop("lag", old.get("lag"))
+        request, source = with_roles(request, source, **options)
+        checked_kind(vcov, request.cluster is not None, lag)
+        return Model(with_covariance(fit_request(request, source, id), vcov, lag))
 
 
 def lm(
@@ -48,6 +56,9 @@ def lm(
     weights: Any = None,
     frequencies: Any = None,
     subset: Any = None,
+    vcov: str | None = None,
+    cluster: Any = None,
+    lag: int | None = None,
     id: str | None = None,
 ) -> Model:
     """Fit a linear model, as R's `lm` does.
@@ -58,11 +69,19 @@ def lm(
         weights: Each row's precision: a column's name, an R expression such as `"1/x"`, or values.
         frequencies: How many observations each row stands for, given likewise.
         subset: The rows to use, as an R expression such as `"year > 2000"`.
+        vcov: The standard errors: "classical" (the default), "HC0" to "HC3", or "newey-west". They hold for
+            the summary, intervals, hypotheses, means and slopes.
+        cluster: The groups within which errors may be correlated, given as `weights` are.
+        lag: How many rows apart errors may be correlated, for Newey-West errors.
         id: The column that names rows in tables, messages and plots; `.` leaves it out. By default it is
             `rownames`, else a pandas index of labels, else the row number from 1.
     """
     source = as_source(data)
     id = id_column(source, id)
-    roles = {"weights": weights, "frequencies": frequencies, "subset": subset}
+    roles = {"weights": weights, "frequencies": frequencies, "subset": subset, "cluster": cluster}
     given = {role: value for role, value in roles.items() if value is not None}
-    return Model(fit_request(*with_roles(request_for(formula, source, id), source, **given), id))
+    request, source = with_roles(request_for(formula, source, id), source, **given)
+    if vcov is None and cluster is None and lag is None:
+        return Model(fit_request(request, source, id))
+    checked_kind(vcov, cluster is not None, lag)  # before the fit, which may be long
+    return Model(with_covariance(fit_request(request, source, id), vcov, lag))
