@@ -244,3 +244,8 @@ def test_a_small_fit_loads_no_heavy_library():
     script = "import sys, linmod.cli; print(linmod.lm('mpg ~ wt', linmod.dataset('mtcars')).summary(), *sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"numba", "pandas", "matplotlib", "scipy.stats", "scipy.linalg", "pyarrow", "dask", "jinja2"}
+
+
+def test_unedited_data_is_never_taken_for_edited():
+    columns = dict(zip("yxzu", np.random.default_rng(0).normal(size=(4, 150_000)), strict=True))
+    assert len(lm("y ~ scale(x) + z + u", columns).residuals()) == 150_000

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_KEY_LENGTH = 65_536
+_KEY_LENGTH = 8192  # BLAS splits longer sums among threads, and the rounding would then vary
 _PLAIN = (pl.Float64, pl.Float32, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import reduce
 from typing import Any, Protocol, TypeVar
 
@@ -16,7 +17,7 @@ from linmod.data.output import Output, PandasOutput, frame_of
 from linmod.data.source import BATCH_ROWS, HEAD_ROWS, Batch, RowColumns, RowFrame, Source
 from linmod.errors import LinmodError
 from linmod.formula.values import Factor, Value, take
-from linmod.threads import CORES, ordered_map
+from linmod.threads import CORES, ordered_map, serial_blas
 
 T = TypeVar("T")
 
@@ -129,7 +130,8 @@ class FrameSource(Source):
     def _each(self, work: Callable[[pl.Series], T], columns: Sequence[str]) -> list[T]:
         series = [self._series[name] for name in columns]
         if len(series) < 2 or len(series) * self.row_count < _PARALLEL_CELLS:
-            return [work(each) for each in series]
+            with serial_blas() if self.row_count > HEAD_ROWS else nullcontext():
+                return [work(each) for each in series]
         share = -(-len(series) // (4 * CORES))
         shares = [series[i : i + share] for i in range(0, len(series), share)]
         return [result for part in ordered_map(lambda some: list(map(work, some)), shares) for result in part]
