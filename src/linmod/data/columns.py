@@ -17,7 +17,7 @@ def is_text(dtype: pl.DataType) -> bool:
 
 def to_value(series: pl.Series) -> Value:
     dtype = series.dtype
-    if isinstance(dtype, pl.Float64):
+    if isinstance(dtype, pl.Float64) and not series.null_count():
         return np.ascontiguousarray(series.to_numpy())
     if dtype.is_numeric() or isinstance(dtype, pl.Null):
         return _floats(series)
@@ -41,7 +41,9 @@ def to_value(series: pl.Series) -> Value:
 
 
 def _floats(series: pl.Series) -> Vector:
-    return np.ascontiguousarray(series.cast(pl.Float64).to_numpy())
+    floats = series.cast(pl.Float64)
+    # On long columns, filling is three times faster than leaving the nulls to `to_numpy`.
+    return (floats.fill_null(np.nan) if len(floats) > 20_000 and floats.null_count() else floats).to_numpy()
 
 
 def _codes(series: pl.Series) -> Indices:

@@ -156,12 +156,14 @@ def complete_rows(
     missing: dict[str, Mask] = {}
     faults: list[tuple[str, str, Mask]] = []
     for label in doubtful:
-        node, absent = nodes[label], is_missing(values[label]) & inside
+        node, absent = nodes[label], is_missing(values[label])
+        if outside is not None:
+            absent &= inside
         if not isinstance(node, Name) and absent.any():
             undefined = undefined_rows(node, batch, learned) & absent
             absent &= ~undefined
             faults.append((label, "undefined (NaN)", undefined))
-        faults.append((label, "infinite", _is_infinite(values[label])))
+        faults += [(label, "infinite", rows) for rows in _infinities(values[label])]
         for name, rows in _blame(label, node, absent, batch).items():
             missing[name] = missing[name] | rows if name in missing else rows
     for rows in missing.values():
@@ -191,19 +193,20 @@ def _is_complete(value: Value, node: Node) -> bool:
     if isinstance(value, Factor):
         return bool(value.codes.min(initial=0) >= 0)
     # Any NaN or infinity reaches the sum of squares, which is the fastest way to look.
+    if isinstance(value, np.ndarray):
+        return math.isfinite(np.vdot(value, value))
     return all(math.isfinite(np.vdot(column, column)) for column in _columns(value))
 
 
-def _is_infinite(value: Value) -> Mask:
-    if isinstance(value, Factor):
-        return np.asarray(False)
-    return np.asarray(np.logical_or.reduce([np.isinf(column) for column in _columns(value)]))
+def _infinities(value: Value) -> list[Mask]:
+    found = [] if isinstance(value, Factor) else map(np.isinf, _columns(value))
+    return [rows for rows in found if np.count_nonzero(rows)]
 
 
 def _blame(label: str, node: Node, absent: Mask, batch: Batch) -> dict[str, Mask]:
     """The columns behind a variable's missing rows, or the expression itself if it made them."""
     if isinstance(node, Name):
-        return {node.name.strip("()") if label == node.name else node.name: absent} if absent.any() else {}
+        return {node.name.strip("()") if label == node.name else node.name: absent} if np.count_nonzero(absent) else {}
     blamed, unexplained = {}, absent
     for name in columns_used([node], batch.columns) if absent.any() else ():
         blamed[name] = absent & is_missing(batch[name])

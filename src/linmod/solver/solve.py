@@ -67,58 +67,67 @@ class _Factored(NamedTuple):
     kept: Indices  # without the response
     inverse: Matrix  # of the kept columns' triangle
     rss: float
-    weak: Indices  # columns to replace
+    growth: float  # the largest among the kept columns of Z
+    weak: Indices  # columns to replace; the response is the last of them
     leftovers: Matrix  # what is left of each weak column, as a combination of the working columns
 
 
 def solve(cross: Matrix, rows: int, layout: Layout, shift: Shift, passes: Fold[Problem]) -> Solution:
     """Solve from `cross`, the cross-products of [Z y], going back to the rows through `passes` if need be."""
-    width = layout.width
-    small = rows * width <= _SMALL_CELLS
+    small = rows * layout.width <= _SMALL_CELLS
     tolerance = _SMALL_TOLERANCE if small else _TOLERANCE
     spreads = np.sqrt(cross.diagonal())
-    # Bounds on the uncentred norms; the response is never aliased, so it has only rounding as its floor.
-    sizes = spreads.copy()
-    sizes[:width] += np.abs(shift.amounts) * spreads[shift.partners]
+    sizes = spreads.copy()  # bounds on the uncentred norms
+    sizes[:-1] += np.abs(shift.amounts) * spreads[shift.partners]
     floors = ALIASED * sizes
-    floors[width], sizes[width] = 0.0, spreads[width]
+    floors[-1] = 0.0  # the response is never aliased
 
     result = _factorise(cross, floors, layout.discrete, tolerance)
-    factor, inverse, refined = result.factor, result.inverse, len(result.weak) > 0
-    if refined:
-        basis = _Basis(np.empty(0, dtype=np.intp), np.empty((width + 1, 0)))
-        for _ in range(_MOST_PASSES - 1):
-            basis = basis.replacing(result.weak, result.leftovers)
-            # A leftover is no more exact than the columns that it was computed from.
-            rounding = 4 * EPSILON * (sizes @ np.abs(basis.recipes))
-            if basis.replaced[-1] == width:
-                rounding[-1] = EPSILON * (spreads @ np.abs(basis.recipes[:, -1]))
-            floors[basis.replaced] = np.maximum(ALIASED * sizes[basis.replaced] * (basis.replaced < width), rounding)
-            result = _factorise(_cross_in(basis, layout, shift, passes), floors, layout.discrete, tolerance)
-            if not len(result.weak):
-                break
-        factor = basis.restore(result.factor)
-        inverse = invert_upper(factor[grid(result.kept, result.kept)])
+    if not len(result.weak):
+        solution = from_factor(result.factor[result.kept], result.kept, result.rss, shift, result.inverse)
+        size = _size(solution, spreads)
+        noise = EPSILON * size * (1 + math.sqrt(result.growth))
+        is_exact = _is_within(tolerance, noise, solution, 1 / rows if small else 1)
+        return solution if is_exact else _polish(solution, passes)
 
-    solution = from_factor(factor[result.kept], result.kept, result.rss, shift, inverse)
-    # A residual is rounded at the size of the terms that cancel in it; over the rows, such errors average out.
-    rounding = EPSILON * (np.abs(solution.shifted_coefficients) @ spreads[:-1] + spreads[-1]) if refined else 0.0
-    if rounding > tolerance * math.sqrt(solution.rss * rows) / 4:
-        return _polish(solution, passes)
-    if (refined and small) or _coefficient_error(solution, spreads, 1 / rows if small else 1, refined) > tolerance:
+    basis = _Basis(np.empty(0, dtype=np.intp), np.empty((layout.width + 1, 0)))
+    for _ in range(_MOST_PASSES - 1):
+        basis = basis.replacing(result.weak, result.leftovers)
+        # A leftover is no more exact than the columns that it was computed from.
+        floors[basis.replaced] = np.maximum(ALIASED * sizes[basis.replaced], 4 * EPSILON * sizes @ abs(basis.recipes))
+        floors[-1] = EPSILON * spreads @ abs(basis.recipes[:, -1])
+        result = _factorise(_cross_in(basis, layout, shift, passes), floors, layout.discrete, tolerance)
+        if not len(result.weak):
+            break
+    factor, kept = basis.restore(result.factor), result.kept
+    inverse = invert_upper(factor[grid(kept, kept)])
+    # The residual's own recipe holds the coefficients, free of the rounding in restoring the factor.
+    residual = np.append(np.zeros(layout.width), 1.0)
+    residual[kept] = -result.inverse @ result.factor[kept, -1]
+    shifted = 0.0 - basis.recipes_of(residual)[:-1]
+    is_usable = not np.delete(shifted, kept).any()
+    solution = from_factor(factor[kept], kept, result.rss, shift, inverse, shifted if is_usable else None)
+    # What remains is each row's own rounding, which averages out.
+    condition, length = math.sqrt(spreads[kept] ** 2 @ np.vecdot(inverse, inverse)), math.sqrt(solution.rss)
+    row_noise = 4 * EPSILON / math.sqrt(rows)
+    is_exact = is_usable and row_noise * _size(solution, spreads) <= tolerance * length
+    if small or not (is_exact and _is_within(tolerance, row_noise * condition * length, solution, 1)):
         return _polish(solution, passes)
     return solution
 
 
-def from_factor(factor: Matrix, kept: Indices, rss: float, shift: Shift, inverse: Matrix) -> Solution:
+def from_factor(
+    factor: Matrix, kept: Indices, rss: float, shift: Shift, inverse: Matrix, shifted: Vector | None = None
+) -> Solution:
     """The solution from the rank × (p + 1) factor of [Z y], and the inverse of its kept columns."""
     triangle, effects = factor[:, :-1], factor[:, -1]
-    width = triangle.shape[1]
-    if len(kept) == width:
-        shifted, shifted_inverse = solve_upper(triangle, effects), inverse
-    else:
-        shifted, shifted_inverse = np.zeros(width), np.zeros((width, len(kept)))
-        shifted[kept], shifted_inverse[kept] = solve_upper(triangle[:, kept], effects), inverse
+    width, shifted_inverse = triangle.shape[1], inverse
+    if len(kept) < width:
+        shifted_inverse = np.zeros((width, len(kept)))
+        shifted_inverse[kept] = inverse
+    if shifted is None:
+        shifted = np.zeros(width)
+        shifted[kept] = solve_upper(triangle[:, kept] if len(kept) < width else triangle, effects)
     coefficients = shift.to_coefficients(shifted)
     coefficients[:1] += shift.response
     solution = Solution(shift, kept, triangle, effects, rss, shifted, shifted_inverse, coefficients)
@@ -134,55 +143,52 @@ def _factorise(cross: Matrix, floors: Vector, discrete: Mask, tolerance: float) 
     growth = np.einsum("k,kj,kj->j", squares[kept], inverse, inverse)
     rank = len(kept) - int(is_kept[width])
     rss = max(float(squares[width] - factor[:width, width] @ factor[:width, width]), 0.0)
-    found = factor, kept[:rank], inverse[:rank, :rank], rss
-    if len(kept) > width and growth.max() * EPSILON <= tolerance:
+    worst = max(growth[:rank].tolist(), default=0.0)
+    found = factor, kept[:rank], inverse[:rank, :rank], rss, worst
+    if len(kept) > width and max(worst, growth[-1]) * EPSILON <= tolerance:
         return _Factored(*found, kept[:0], inverse[:, :0])
 
     is_weak = _UNRESOLVED * squares > floors**2
     is_weak[kept] = growth * EPSILON > tolerance
-    weak = is_weak.nonzero()[0]
+    weak = np.append(is_weak[:-1].nonzero()[0], width)
     leftovers = np.zeros((width + 1, len(weak)))
     leftovers[kept] = -inverse @ (factor[np.ix_(kept, weak)] * (kept[:, None] < weak))
     leftovers[weak, np.arange(len(weak))] = 1
     # Factors' columns that vanish against other such columns do so exactly; nested factors have thousands.
     from_numbers = np.sqrt(squares) * ~np.append(discrete, False) @ np.abs(leftovers)
     exact = ~is_kept[weak] & (from_numbers <= 1e-9 * np.sqrt(squares[weak]))
+    exact[-1] = exact[:-1].all() and not is_weak[-1]  # if there is a pass, the response may as well join it
     return _Factored(*found, weak[~exact], leftovers[:, ~exact])
 
 
 def _cross_in(basis: _Basis, layout: Layout, shift: Shift, passes: Fold[Problem]) -> Matrix:
     cross = layout.assemble(passes(partial(_working_cross, basis.recipes, shift.response), add_parts))
     order = np.arange(layout.width + 1)
-    order[basis.replaced] = layout.width + 1 + np.arange(len(basis.replaced))
+    order[basis.replaced] = layout.width + np.arange(len(basis.replaced))
     return cross[np.ix_(order, order)]
 
 
 def _working_cross(recipes: Matrix, response_shift: float, problem: Problem) -> CrossParts:
-    response = problem.response - response_shift
     leftovers = problem.matrix.times(recipes[:-1])
-    if recipes[-1, -1]:
-        leftovers[-1] += response
-    return problem.matrix.cross(problem.weights, [response, *leftovers])
+    leftovers[-1] += problem.response - response_shift
+    return problem.matrix.cross(problem.weights, list(leftovers))
 
 
-def _coefficient_error(solution: Solution, spreads: Vector, share: float, refined: bool) -> float:
-    """An estimate of the largest relative error in a coefficient.
+def _size(solution: Solution, spreads: Vector) -> float:
+    """The size of the terms that cancel in the residuals."""
+    return math.hypot(*(solution.shifted_coefficients * spreads[:-1]).tolist(), spreads[-1])
+
+
+def _is_within(tolerance: float, noise: float, solution: Solution, share: float) -> bool:
+    """Whether an error of `noise` in the fitted values leaves every coefficient within the tolerance.
 
     A coefficient near zero is measured against the size that `share` of the residual sum of squares could
     give it: its standard error, for a share of one row.
     """
-    if not solution.rank:
-        return 0.0
-    terms = solution.shifted_coefficients * spreads[:-1]
-    size = math.hypot(*terms.tolist(), spreads[-1])
-    scaled = solution.shifted_inverse * spreads[:-1, None]
-    condition = math.sqrt(max(np.vecdot(scaled, scaled).tolist()))
-    noise = EPSILON * (size + condition * (math.sqrt(solution.rss) if refined else size))
-    against = math.sqrt(share * solution.rss)
-    if noise > _SMALL_TOLERANCE * against:
-        reach = np.sqrt(np.vecdot(solution.inverse, solution.inverse))[solution.kept]
-        against = max(against, (np.abs(solution.coefficients[solution.kept]) / reach).min())
-    return noise / against if against else math.inf if noise else 0.0
+    if noise <= tolerance * math.sqrt(share * solution.rss):
+        return True
+    reach = np.sqrt(np.vecdot(solution.inverse, solution.inverse))
+    return bool((noise * reach <= tolerance * np.abs(solution.coefficients)).all())
 
 
 def _polish(solution: Solution, passes: Fold[Problem]) -> Solution:
