@@ -1,5 +1,110 @@
-"""The commands for report."""
+"""`linmod report` and `linmod table`."""
 
+import re
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
 
-COMMANDS: dict[str, Callable[..., None]] = {}
+import typer
+
+from linmod.cli.data_options import DataOptions
+from linmod.cli.model_options import ModelOptions
+from linmod.cli.shared import with_groups
+from linmod.errors import LinmodError, choose
+from linmod.model import Model
+from linmod.model.report import table
+
+_FORMATS = ("text", "markdown", "html", "latex")
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """The options of `linmod.table`."""
+
+    name: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A model's heading; give one for each.")] = None
+    uncertainty: Annotated[
+        str, typer.Option(metavar="KIND", help="What stands under an estimate: se, ci, t, p or none.")
+    ] = "se"
+    level: Annotated[float, typer.Option(help="The confidence level of the intervals.")] = 0.95
+    stars: Annotated[str, typer.Option(metavar="P,P,P", help="The p-values that earn stars, or none.")] = (
+        "0.05,0.01,0.001"
+    )
+    digits: Annotated[int | None, typer.Option(help="Decimals; by default 3, and more where needed.")] = None
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=TEXT", help="Words for a variable or level. May be repeated.")
+    ] = None
+    omit: Annotated[
+        list[str] | None, typer.Option(metavar="TERM", help="Show a term only as Yes or No. May be repeated.")
+    ] = None
+    measures: Annotated[
+        str | None, typer.Option(metavar="LIST", help="The fit measures, such as nobs,r_squared,statistic,bic.")
+    ] = None
+    title: Annotated[str, typer.Option(metavar="TEXT", help="The caption.")] = ""
+
+    def arguments(self) -> dict[str, Any]:
+        try:
+            stars = [] if self.stars == "none" else [float(limit) for limit in self.stars.split(",")]
+        except ValueError:
+            raise LinmodError(f"--stars takes p-values such as 0.1,0.05,0.01, or none; not {self.stars!r}.") from None
+        return {
+            "names": self.name,
+            "uncertainty": self.uncertainty,
+            "level": self.level,
+            "stars": stars,
+            "digits": self.digits,
+            "labels": dict(map(_label, self.label or ())),
+            "omit": self.omit or (),
+            "measures": None if self.measures is None else self.measures.replace(",", " ").split(),
+            "title": self.title,
+        }
+
+
+def _label(pair: str) -> tuple[str, str]:
+    """Split at the first = outside parentheses, since a name such as poly(x, raw = TRUE) has its own."""
+    for sign in re.finditer("=", pair):
+        name = pair[: sign.start()]
+        if name.count("(") == name.count(")"):
+            return name.strip(), pair[sign.end() :].strip()
+    raise LinmodError(f'--label takes a name and its words, such as "wt=Weight", not {pair!r}.')
+
+
+@with_groups
+def table_command(
+    data: DataOptions,
+    formulas: Annotated[
+        list[str], typer.Argument(metavar="FORMULA...", help='One for each model; ". ~ . + x" extends the last.')
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="A .txt, .md, .html, .tex, .docx or .xlsx file."),
+    ] = None,
+    format: Annotated[str | None, typer.Option(metavar="KIND", help=f"Print as: {', '.join(_FORMATS)}.")] = None,
+    *,
+    look: TableOptions,
+    options: ModelOptions,
+) -> None:
+    """Set models side by side, for a paper or a slide.
+
+    Example: linmod table mtcars "mpg ~ wt" ". ~ . + factor(cyl)" -o table.docx
+    """
+    from linmod.present.tables.table import table_path
+
+    if output is not None and format is not None:
+        raise LinmodError("the output file's suffix names its format. Leave out --format or --output.")
+    kind, arguments, source = choose("--format", format or "text", _FORMATS), look.arguments(), data.source()
+    if output is not None:
+        table_path(output, source.paths)
+    models: list[Model] = []
+    for formula in formulas:
+        extends = models and formula.partition("~")[0].strip() in (".", "")
+        models.append(models[-1].update(formula) if extends else options.fit(formula, source))
+    made = table(*models, **arguments)
+    if output is None:
+        print(getattr(made, f"to_{kind}")())
+    else:
+        made.save(output)
+        print(f"Wrote {output}")
+
+
+COMMANDS: dict[str, Callable[..., None]] = {"table": table_command}

@@ -28,7 +28,7 @@ _LATEX_SIGNS = str.maketrans(
         "≥": r"$\ge$",
     }
 )
-_LINES_ON_A_PAGE, _LONGEST_UNWRAPPED = 40, 30
+_LINES_ON_A_PAGE, _LONGEST_LABEL, _LONGEST_HEADING = 40, 30, 20
 
 
 def text(grid: Grid) -> str:
@@ -116,37 +116,34 @@ def html_page(grid: Grid) -> str:
 
 
 def latex(grid: Grid) -> str:
-    """Each model takes two columns, which meet at the decimal point. A table too long for a page is a longtable."""
+    """Numbers line up on the decimal point. A table too long for a page is a longtable."""
 
     def inert(text: str) -> str:
         return text.translate(_LATEX_SIGNS)
 
-    def signed(number: str) -> str:
-        return number.replace("-", "$-$")
-
-    def entry(cell: Cell, is_heading: bool) -> str:
+    def entry(cell: Cell, is_estimate: bool) -> str:
         if cell.value is not None:
-            left, right = cell.halves()
-            return f"{signed(left)} & {signed(right)}" + (f"$^{{{cell.stars}}}$" if cell.stars else "")
-        if not cell.text:
-            return "&"
-        words = inert(cell.text) if is_heading or not cell.text.startswith("[") else signed(cell.text)
-        if len(cell.text) > _LONGEST_UNWRAPPED - 10 and is_heading:
+            number = re.sub(r"e([+-]\d+)", r"\\mathrm{e}{\1}", cell.text.replace(",", "{,}"))
+            return number + (f"^{{{cell.stars}}}" if cell.stars else "")
+        words = cell.text.replace("-", "$-$") if is_estimate and cell.text.startswith("[") else inert(cell.text)
+        if len(cell.text) > _LONGEST_HEADING and not is_estimate:
             words = rf"\parbox[t]{{9em}}{{\centering {_breakable(words)}\strut}}"
-        return rf"\multicolumn{{2}}{{c}}{{{words}}}"
+        return rf"\multicolumn{{1}}{{c}}{{{words}}}" if words else ""
 
-    wraps = any(len(line.label) > _LONGEST_UNWRAPPED for block in grid.blocks for line in block)
+    wraps = any(len(line.label) > _LONGEST_LABEL for block in grid.blocks for line in block)
 
     def rows(block: list[Line]) -> list[str]:
         lines = []
         for line, following in zip(block, [*block[1:], None], strict=True):
             label = r"\quad " * line.indented + inert(line.label)
             label = rf"\raggedright {_breakable(label)}" if wraps and label else label
-            cells = (entry(cell, block is not grid.coefficients) for cell in line.cells)
+            cells = (entry(cell, block is grid.coefficients) for cell in line.cells)
             lines.append(" & ".join([label, *cells]) + (r" \\*" if following and following.continues else r" \\"))
         return lines
 
-    columns = (r"p{0.38\linewidth}" if wraps else "l") + " r@{}l" * grid.width
+    columns = (r"p{0.38\linewidth}" if wraps else "l") + "".join(
+        f" D{{.}}{{.}}{{{left}.{max(right - 1, 1)}}}" for left, right in grid.extents()
+    )
     head = [r"\toprule", *rows(grid.head), r"\midrule"]
     body = [row for block in grid.blocks[1:] for row in (r"\midrule", *rows(block))][1:]
     caption = [rf"\caption{{{inert(grid.title)}}}"] * bool(grid.title)
@@ -154,10 +151,10 @@ def latex(grid: Grid) -> str:
     if len(body) > _LINES_ON_A_PAGE:
         first = [*(line + r" \\" for line in caption), *head, r"\endfirsthead", *head, r"\endhead"]
         table = [rf"\begin{{longtable}}{{{columns}}}", *first, *body, r"\bottomrule", r"\end{longtable}"]
-        return "\n".join([r"% Needs \usepackage{booktabs,longtable}", *table, rf"\centerline{{{notes}}}"])
+        return "\n".join([r"% Needs \usepackage{booktabs,dcolumn,longtable}", *table, rf"\centerline{{{notes}}}"])
     table = [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\bottomrule", r"\end{tabular}"]
     floating = [r"\begin{table}[htbp]", r"\centering", *caption, *table, r"\par\smallskip", notes, r"\end{table}"]
-    return "\n".join([r"% Needs \usepackage{booktabs}", *floating])
+    return "\n".join([r"% Needs \usepackage{booktabs,dcolumn}", *floating])
 
 
 def _breakable(latex: str) -> str:

@@ -97,6 +97,7 @@ def write_excel(grid: Grid, path: Path) -> None:
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         sheet = book.add_worksheet("Models")
         sheet.hide_gridlines(2)
+        sheet.fit_to_pages(1, 0)
 
         @cache
         def look(**properties: Any) -> Any:
