@@ -249,3 +249,8 @@ def test_a_small_fit_loads_no_heavy_library():
 def test_unedited_data_is_never_taken_for_edited():
     columns = dict(zip("yxzu", np.random.default_rng(0).normal(size=(4, 150_000)), strict=True))
     assert len(lm("y ~ scale(x) + z + u", columns).residuals()) == 150_000
+
+
+def test_unused_columns_may_hold_anything():
+    frame = pl.DataFrame({"y": Y, "x": X, "objects": [object()] * 6, "lists": [[1]] * 6})
+    assert lm("y ~ x", frame).coefficients["x"] == pytest.approx(SLOPE)

@@ -55,7 +55,7 @@ class Covariance:
 
     def variances(self, whitened: Matrix) -> Vector:
         """The diagonal of `of`."""
-        return np.asarray(self.scale * np.maximum(np.einsum("jk,jk->j", self._weighed(whitened), whitened), 0))
+        return np.asarray(self.scale * np.maximum(np.vecdot(self._weighed(whitened), whitened), 0))
 
     def _weighed(self, whitened: Matrix) -> Matrix:
         return whitened if self.middle is None else whitened @ self.middle

@@ -145,9 +145,9 @@ def _choose_shift(sample: Problem) -> tuple[Shift, float]:
     """Shift by the means of the first rows. Any value near the mean will do, and a poor one only costs a pass."""
     matrix, layout = sample.matrix, sample.matrix.layout
     amounts, center = np.zeros(layout.width), 0.0
-    weights = np.ones(matrix.size) if sample.weights is None else sample.weights
-    if (total := weights.sum()) > 0:
-        shares = weights / total
+    total = matrix.size if sample.weights is None else sample.weights.sum()
+    if total > 0:
+        shares = np.full(matrix.size, 1 / total) if sample.weights is None else sample.weights / total
         amounts[layout.dense] = matrix.dense.block() @ shares
         for strip, values in zip(layout.strips, matrix.values, strict=True):
             amounts[strip.positions] = 0.0 if values is None else values @ shares

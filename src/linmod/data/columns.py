@@ -9,10 +9,11 @@ from linmod.formula.values import Factor, Logical, Time, Value
 
 _PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _FEW_ROWS = 1000
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 def is_text(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.String | pl.Categorical | pl.Enum)
+    return isinstance(dtype, _TEXT)
 
 
 def to_value(series: pl.Series) -> Value:

@@ -21,7 +21,11 @@ def own_series(name: str, values: Any) -> pl.Series:
 
 def copied(frame: pl.DataFrame) -> pl.DataFrame:
     """A deep copy. `clone` shares memory, which may belong to a NumPy array that the caller can edit."""
-    return frame.vstack(frame.head(1)).rechunk().head(frame.height)
+    try:
+        # Growing shared memory forces a copy, and is several times quicker than a gather.
+        return frame.clone().extend(frame.head(1)).head(frame.height)
+    except pl.exceptions.InvalidOperationError:  # a column of Python objects cannot grow
+        return frame[np.arange(frame.height)]
 
 
 def to_series(name: str, values: Any) -> pl.Series:

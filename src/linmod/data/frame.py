@@ -123,8 +123,8 @@ class FrameSource(Source):
         self._fetch(missing)
         if self.row_count > HEAD_ROWS:
             missing = [name for name in missing if _converts_whole(self._series[name])]
-        text = [name for name in missing if is_text(self._series[name].dtype)]
-        self._whole.update(zip(text, self._each(to_value, text), strict=True))
+            text = [name for name in missing if is_text(self._series[name].dtype)]
+            self._whole.update(zip(text, self._each(to_value, text), strict=True))
         self._whole.update({name: to_value(self._series[name]) for name in missing if name not in self._whole})
 
     def _each(self, work: Callable[[pl.Series], T], columns: Sequence[str]) -> list[T]:

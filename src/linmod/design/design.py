@@ -156,8 +156,10 @@ def fully_coded(terms: Terms, variables: Mapping[str, Variable]) -> list[set[str
 
 def build(request: Request, learned: Learned, variables: Mapping[str, Variable]) -> Design:
     terms = request.terms
-    full = fully_coded(terms, variables)
-    if len(full) > MAX_COLUMNS or any(variable is not PLAIN for variable in variables.values()):
+    if len(terms.terms) <= MAX_COLUMNS and all(variable is PLAIN for variable in variables.values()):
+        full: list[set[str]] = [set()] * len(terms.terms)
+    else:
+        full = fully_coded(terms, variables)
         _check_width(terms, variables, full)
     builder = _Builder(terms, variables)
     spans = tuple(builder.add(term, fully) for term, fully in zip(terms.terms, full, strict=True))

@@ -33,7 +33,8 @@ def learn(nodes: Iterable[Node], source: Source, known: Mapping[str, Any] | None
             learned[deparse(node)] = _learn_call(node, source, learned)
 
     for node in nodes:
-        visit(node)
+        if not isinstance(node, Name):
+            visit(node)
     return learned
 
 

@@ -1,6 +1,6 @@
 """Tree to terms: the algebra of `+ - : * / ^ %in% .`, in R's order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
@@ -58,10 +58,10 @@ def expand(formula: Formula, columns: Sequence[str] = ()) -> Terms:
         expansion.warnings.append(f"the response {labels[0]} is also on the right side, where it is ignored.")
     offsets = [label for label, node in expansion.variables.items() if _is_offset(node)]
     offset_bits = sum(expansion.bits[label] for label in offsets)
-    ordered = sorted((term for term in sets if not term & offset_bits), key=int.bit_count)
+    ordered = sorted([term for term in sets if not term & offset_bits], key=int.bit_count)
     return Terms(
         response=None if response is None else labels[0],
-        terms=tuple(tuple(labels[i] for i in _members(term)) for term in ordered),
+        terms=tuple([_members(term, labels) for term in ordered]),
         intercept=expansion.intercept,
         offsets=tuple(offsets),
         variables=expansion.variables,
@@ -85,10 +85,12 @@ def _is_offset(node: Node) -> bool:
     return isinstance(node, Call) and node.function.rpartition(":")[2] == "offset"
 
 
-def _members(term: int) -> Iterable[int]:
+def _members(term: int, labels: list[str]) -> Term:
+    members = []
     while term:
-        yield (term & -term).bit_length() - 1
+        members.append(labels[(term & -term).bit_length() - 1])
         term &= term - 1
+    return tuple(members)
 
 
 class _Expansion:
@@ -118,6 +120,8 @@ class _Expansion:
 
     def expand(self, node: Node, adding: bool) -> _Sets:
         """`adding` is false inside something subtracted, where 0 and 1 swap their meanings."""
+        if isinstance(node, Name):
+            return self.dot(node.span) if is_dot(node) else {self.variable(node): None}
         if isinstance(node, Literal | Word):
             constant = node.value if isinstance(node, Literal) else {"TRUE": 1, "FALSE": 0}.get(node.word)
             if constant not in (0, 1):
@@ -125,8 +129,6 @@ class _Expansion:
                 raise error_at(node.span, f"{deparse(node)} is not a term. {hint}")
             self.intercept = (constant == 1) == adding
             return {}
-        if is_dot(node):
-            return self.dot(node.span)
         if not is_structural(node):
             if isinstance(node, Chain) and node.operators[0] == "|":
                 hint = "Add a grouping as + factor(g), or write I(a | b) for 'or'."
