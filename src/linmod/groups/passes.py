@@ -1,0 +1,136 @@
+"""Passes over the rows of chosen groups, and the first count of each group's rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from linmod.arrays import Indices, Mask, Vector
+from linmod.data.source import BATCH_ROWS, Batch, Source
+from linmod.design.request import Request
+from linmod.design.selection import Selection, select
+from linmod.errors import RowError
+from linmod.formula.evaluate import Learned
+from linmod.groups.keys import Numbering
+from linmod.groups.rows import part_of
+
+T = TypeVar("T")
+
+NO_ROW = np.iinfo(np.intp).max
+_ROWS_PER_GROUP = 8  # in a batch, so that its summary by group is small beside it
+_BATCH_CELLS = 8_000_000
+_MOST_RETRIES = 16
+
+
+class Census(NamedTuple):
+    """By group."""
+
+    used: Indices
+    observations: Vector
+    log_weights: Vector
+    first_used: Indices  # a position in the data, or NO_ROW
+    is_doubtful: Mask  # it may hold a value that is an error, such as log(-1)
+
+    def merged(self, other: "Census") -> "Census":
+        return Census(
+            self.used + other.used,
+            self.observations + other.observations,
+            self.log_weights + other.log_weights,
+            np.minimum(self.first_used, other.first_used),
+            self.is_doubtful | other.is_doubtful,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Selector:
+    """Picks the rows to fit from a batch. It can travel to a worker."""
+
+    request: Request
+    learned: Learned
+    numbering: Numbering
+
+    def __call__(self, batch: Batch, wanted: Mask) -> tuple[Selection, Indices]:
+        """The selected rows of the wanted groups, and their groups."""
+        return self._select(batch, self.numbering.of(batch), wanted)[:2]
+
+    def _select(self, batch: Batch, groups: Indices, wanted: Mask) -> tuple[Selection, Indices, Indices | None]:
+        places = None if wanted.all() else np.flatnonzero(wanted[groups])
+        if places is not None:
+            batch, groups = part_of(batch, places), groups[places]
+        selection = select(self.request, self.learned, batch)
+        if selection.kept is None:
+            return selection, groups, places
+        return selection, groups[selection.kept], selection.kept if places is None else places[selection.kept]
+
+    def census(self, batch: Batch) -> Census:
+        count, every = self.numbering.count, self.numbering.of(batch)
+        is_doubtful = np.zeros(count, dtype=bool)
+        for retry in range(_MOST_RETRIES + 2):
+            try:
+                selection, groups, places = self._select(batch, every, ~is_doubtful)
+                break
+            except RowError as error:  # it lists only the first few rows at fault
+                left = every[~is_doubtful[every]]
+                is_doubtful[left[np.array(error.positions) - batch.start] if retry < _MOST_RETRIES else left] = True
+        positions = batch.start + (np.arange(batch.size) if places is None else places)
+        frequencies, precision, weights = selection.frequencies, selection.precision, selection.weights
+        if weights is not None and not weights.all():
+            counts = weights > 0
+            groups, positions = groups[counts], positions[counts]
+            frequencies, precision = (None if each is None else each[counts] for each in (frequencies, precision))
+        used, log_weights = np.bincount(groups, minlength=count), np.zeros(count)
+        observations = used if frequencies is None else np.bincount(groups, frequencies, count)
+        if precision is not None:
+            log_weights += np.bincount(groups, np.log(precision) * (1 if frequencies is None else frequencies), count)
+        return Census(used, observations.astype(np.float64), log_weights, _first(groups, positions, count), is_doubtful)
+
+
+@dataclass(frozen=True, eq=False)
+class Passes:
+    source: Source
+    columns: Sequence[str]
+    selector: Selector
+
+    @property
+    def all_columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.columns, *self.selector.numbering.columns]))
+
+    def census(self) -> Census:
+        return self._fold(self.selector.census, Census.merged, len(self.columns))
+
+    def __call__(
+        self, wanted: Mask, task: Callable[[Selection, Indices], T], merge: Callable[[T, T], T], width: int = 1
+    ) -> T:
+        """Run `task` on the selected rows of the wanted groups. It may write out `width` columns."""
+        selector = self.selector
+        return self._fold(lambda batch: task(*selector(batch, wanted)), merge, width)
+
+    def _fold(self, task: Callable[[Batch], T], merge: Callable[[T, T], T], width: int) -> T:
+        return self.source.fold(self.all_columns, task, merge, _batch_rows(self.selector.numbering, width))
+
+
+def sizes_and_starts(source: Source, numbering: Numbering) -> tuple[Indices, Indices]:
+    """How many rows each group has, and the position of its first."""
+    return source.fold(
+        numbering.columns,
+        partial(_sizes_and_starts, numbering),
+        lambda a, b: (a[0] + b[0], np.minimum(a[1], b[1])),
+        _batch_rows(numbering, 1),
+    )
+
+
+def _sizes_and_starts(numbering: Numbering, batch: Batch) -> tuple[Indices, Indices]:
+    groups, positions = numbering.of(batch), np.arange(batch.start, batch.start + batch.size)
+    return np.bincount(groups, minlength=numbering.count), _first(groups, positions, numbering.count)
+
+
+def _first(groups: Indices, positions: Indices, count: int) -> Indices:
+    first = np.full(count, NO_ROW)
+    np.minimum.at(first, groups, positions)
+    return first
+
+
+def _batch_rows(numbering: Numbering, width: int) -> int:
+    return min(max(BATCH_ROWS, _ROWS_PER_GROUP * numbering.count), _BATCH_CELLS // max(width, 1))
