@@ -28,3 +28,8 @@ class Finding:
     @property
     def is_alarm(self) -> bool:
         return self.status in ("problem", "warning")
+
+    @property
+    def explanation(self) -> str:
+        """The message without its next step."""
+        return self.message.removesuffix(f" Next: {self.next_step}")

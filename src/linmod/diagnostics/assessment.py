@@ -1,0 +1,166 @@
+"""The evidence for `check`: which passes are made, in what order, and what one finding means for another."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from linmod.arrays import Indices, Mask
+from linmod.diagnostics.curvature import Bend, curvature
+from linmod.diagnostics.findings import ALARM_LEVEL, SIGNIFICANCE
+from linmod.diagnostics.flagged import Cutoffs, Listed, Standouts, outlier_limit, standouts
+from linmod.diagnostics.patterns import Patterns, fitted_axis, patterns, predictor_axes
+from linmod.diagnostics.robust import hc3_errors, is_robust
+from linmod.diagnostics.robustness import robustness
+from linmod.diagnostics.spread import Shape, Spread, shape, spread
+from linmod.errors import LinmodError
+from linmod.fit import Fit
+from linmod.fitting import fit_request
+from linmod.formula.evaluate import evaluate
+from linmod.formula.operators import constant_numbers
+from linmod.formula.parser import parse_expression
+from linmod.formula.tree import deparse
+from linmod.formula.values import Logical
+from linmod.inference.coefficients import tidy
+from linmod.inference.covariance import with_covariance
+from linmod.inference.distributions import t_p_value
+
+NOTABLE_SHARE, SERIOUS_SHARE = 0.02, 0.25  # of the residual sum of squares, in the outliers
+GROSS = 2.5  # times the Bonferroni limit: a value this far out is worth a look in data of any size
+HIGH_LEVERAGE = 0.5
+_TINY_LEVERAGE = 0.01
+_MOST_SET_ASIDE = 20
+_SMALL_CELLS = 200_000  # below this, a further pass costs next to nothing
+_MOST_CELLS = 200_000_000
+
+
+@dataclass(eq=False)
+class Assessment:
+    """Each part is computed when it is first needed. The fit must have its rows, and residuals."""
+
+    fit: Fit
+    cutoffs: Cutoffs
+
+    @cached_property
+    def rows(self) -> Standouts:
+        return standouts(self.fit, self.cutoffs)
+
+    @cached_property
+    def outlier_share(self) -> float:
+        return min(self.rows.outlier_squares / self.fit.df_residual, 1.0)
+
+    def _outliers_beyond(self, allowance: float) -> bool:
+        worst = self.rows.most_rstudent / allowance
+        matters = self.outlier_share >= NOTABLE_SHARE or worst > GROSS * outlier_limit(self.fit)
+        return matters and worst > outlier_limit(self.fit, ALARM_LEVEL)
+
+    @cached_property
+    def rest(self) -> Fit:
+        """The fit whose patterns are judged. A few outliers are set aside, or they would fail every check."""
+        fit, count = self.fit, len(self.rows.outliers)
+        if not self._outliers_beyond(1) or count > min(max(fit.nobs // 100, 2), _MOST_SET_ASIDE):
+            return fit
+        try:
+            rest = _refit_without(fit, self.rows.outliers.positions)
+        except LinmodError:  # they were all the rows of a level, say
+            return fit
+        return rest if rest.df_residual > 1 else fit
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        rest = self.rest
+        return patterns(rest, predictor_axes(rest) + fitted_axis(rest), self.rows.most_hat > _TINY_LEVERAGE)
+
+    @cached_property
+    def spread(self) -> Spread | None:
+        return None if self.rest.is_perfect else spread(self.patterns)
+
+    @property
+    def is_uneven(self) -> bool:
+        return self.spread is not None and self.spread.is_uneven
+
+    @cached_property
+    def bends(self) -> list[Bend]:
+        if self.rest.is_perfect:
+            return []
+        doubtful = is_robust(self.fit) or (self.spread is not None and self.spread.p_value < SIGNIFICANCE)
+        return curvature(self.rest, self.patterns, doubtful)
+
+    @cached_property
+    def shape(self) -> Shape | None:
+        return None if self.rest.is_perfect else shape(self.patterns)
+
+    @property
+    def allowance(self) -> float:
+        """How many times the usual spread is normal where the residuals spread most."""
+        return 1 + 3 * self.spread.variation if self.spread and self.is_uneven else 1.0
+
+    @property
+    def has_outliers(self) -> bool:
+        return self._outliers_beyond(self.allowance)
+
+    @cached_property
+    def hc3_effect(self) -> tuple[str, float] | None:
+        """The coefficient whose standard error HC3 changes most, and the ratio."""
+        own = tidy(self.fit)
+        ratios = hc3_errors(self.fit) / own["std_error"]
+        changes = np.nan_to_num(np.abs(np.log(np.maximum(ratios, 1e-9))), nan=-1.0)
+        changes[: int(self.fit.design.layout.intercept)] = -1
+        if changes.max(initial=-1) < 0:
+            return None
+        return own["term"][int(changes.argmax())], float(ratios[changes.argmax()])
+
+    @cached_property
+    def robustness(self) -> pl.DataFrame | None:
+        """The table of `robustness`, where it is cheap or a row is flagged."""
+        cells = self.fit.tally.used * self.fit.solution.width
+        is_wanted = cells <= _SMALL_CELLS or (self._moves_slope(self.rows.flagged).any() and cells <= _MOST_CELLS)
+        return robustness(self.fit, cutoffs=self.cutoffs) if is_wanted else None
+
+    @cached_property
+    def fragile(self) -> Mask:
+        """The slopes whose significance changes with one row, with the flagged rows, or with HC3 errors."""
+        fragile = np.zeros(self.fit.solution.width, dtype=bool)
+        if (table := self.robustness) is not None:
+            significant = pl.col("p_value") < SIGNIFICANCE
+            others = ["p_without_flagged"] + ["p_robust"] * (not is_robust(self.fit))
+            changes = [(pl.col(name) < SIGNIFICANCE) != significant for name in others]
+            fragile[:] = table.select(pl.any_horizontal(pl.col("flips") > 0, *changes).fill_null(False)).to_series()
+            fragile[: int(self.fit.design.layout.intercept)] = False
+        return fragile
+
+    def _moves_slope(self, rows: Listed) -> Mask:
+        return np.asarray((np.abs(rows.dfbetas) > 1) & (rows.moved >= 0))
+
+    @cached_property
+    def influential(self) -> Listed:
+        """The flagged rows that call for an alarm, since a true model has some large DFBETAS too."""
+        fit, rows = self.fit, self.rows.flagged
+        if self.cutoffs.chosen or not len(rows):
+            return rows
+        # Bonferroni's bound, with each row's part of the chance in proportion to its leverage.
+        chance = t_p_value(rows.rstudent / self.allowance, fit.df_residual - 1) * fit.solution.rank
+        surprising = chance < ALARM_LEVEL * rows.hat
+        remote = (rows.hat > max(HIGH_LEVERAGE, 4 * fit.solution.rank / fit.nobs)) & self.fragile[rows.moved]
+        of_numbers = ~fit.design.layout.discrete[rows.moved]  # a small group's mean plainly rests on its few rows
+        return rows[self._moves_slope(rows) & (surprising | (of_numbers & (remote | (rows.hat == 1))))]
+
+
+def subset_rows(fit: Fit) -> list[int] | None:
+    """The row numbers that the fit's subset lists, negative if they are left out. None if it is a condition."""
+    if (subset := fit.design.request.subset) is None:
+        return []
+    value = evaluate(subset, fit.source.head(fit.columns), fit.design.learned)
+    return None if isinstance(value, Logical) else [int(number) for number in constant_numbers(value)]
+
+
+def _refit_without(fit: Fit, positions: Indices) -> Fit:
+    request, listed, numbers = fit.design.request, subset_rows(fit), (positions + 1).tolist()
+    if listed is None:  # a subset is a condition or row numbers, so the condition moves to the required variables
+        assert request.subset is not None
+        inside = parse_expression(f"ifelse({deparse(request.subset, exact=True)}, 1, NA)")
+        request, listed = replace(request, required=request.required | {"(inside)": inside}), []
+    rows = sorted(set(listed) - set(numbers)) if listed and listed[0] > 0 else [*listed, *(-k for k in numbers)]
+    request = replace(request, subset=parse_expression(f"c({', '.join(map(str, rows))})"))
+    return with_covariance(fit_request(request, fit.source, fit.id, fit.design.learned), **fit.covariance.options)

@@ -1,0 +1,63 @@
+"""The auditor's list: rows that lie outside the interval which all the other rows predict for them."""
+
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from linmod.arrays import Matrix
+from linmod.data.output import frame_of
+from linmod.diagnostics.flagged import largest
+from linmod.diagnostics.influence import Influence, Scale
+from linmod.diagnostics.products import copies
+from linmod.errors import LinmodError
+from linmod.fit import Fit
+from linmod.inference.distributions import t_critical, t_p_value
+from linmod.rows import Rows
+
+
+class Exceptions(NamedTuple):
+    table: pl.DataFrame  # worst first
+    count: int  # of all rows outside their intervals, which is more than the table has if `top` cut it
+    by_chance: float  # how many a true model would leave outside
+    level: float
+
+
+def exceptions(fit: Fit, level: float = 0.95, top: int | None = None) -> Exceptions:
+    if top is not None and (isinstance(top, bool) or not isinstance(top, Integral) or top < 1):
+        raise LinmodError(f"top must be a whole number of rows, 1 or more, not {top!r}.")
+    scale = Scale.of(fit)
+    critical = t_critical(level, scale.df - 1)
+
+    def worst(table: Matrix) -> Matrix:
+        return table[:, largest(np.abs(table[-1]), top)]
+
+    def outside(rows: Rows) -> tuple[float, list[Matrix]]:
+        each, precision, counts = Influence(rows, scale), rows.selection.precision, copies(rows)
+        rstudent = each.rstudent
+        places = np.flatnonzero(np.abs(rstudent) > critical)
+        free = each.free[places]
+        error = each.sigma[places] / np.sqrt(free if precision is None else free * precision[places])
+        gap = rows.residuals[places] / free
+        table = np.array([rows.selection.positions[places], rows.response[places], gap, error, rstudent[places]])
+        return len(places) if counts is None else float(counts[places].sum()), [table if top is None else worst(table)]
+
+    def merge(a: tuple[float, list[Matrix]], b: tuple[float, list[Matrix]]) -> tuple[float, list[Matrix]]:
+        return a[0] + b[0], a[1] + b[1] if top is None else [worst(np.hstack(a[1] + b[1]))]
+
+    count, tables = fit.fold(outside, merge)
+    positions, actual, gap, error, rstudent = worst(np.hstack(tables))
+    expected, as_far_out = actual - gap, fit.nobs * t_p_value(rstudent, scale.df - 1)
+    columns = {
+        "row": fit.ids(positions.astype(np.int64)),
+        "actual": actual,
+        "expected": expected,
+        "lower": expected - critical * error,
+        "upper": expected + critical * error,
+        "gap": gap,
+        "rstudent": rstudent,
+        "p_adjusted": np.minimum(as_far_out, 1),
+        "by_chance": as_far_out,
+    }
+    return Exceptions(frame_of(columns), round(count), fit.nobs * (1 - level), level)

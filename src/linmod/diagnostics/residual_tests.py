@@ -1,0 +1,119 @@
+"""The classic tests on residuals: Breusch-Pagan, Shapiro-Wilk and RESET."""
+
+from operator import add
+
+import numpy as np
+from scipy import special
+
+from linmod.arrays import Vector
+from linmod.diagnostics.curvature import bends, f_statistic
+from linmod.diagnostics.patterns import fitted_axis, patterns
+from linmod.diagnostics.products import SINGULAR, copies, pseudo_inverse, transposed_times
+from linmod.errors import LinmodError, counted
+from linmod.fit import Fit
+from linmod.inference.distributions import f_p_value
+from linmod.inference.results import TestResult
+from linmod.rows import Rows
+from linmod.solver.matrix import CrossParts, add_parts
+
+MOST_FOR_SHAPIRO = 5000
+
+
+def require_residuals(fit: Fit, test: str, least_df: int = 1) -> None:
+    if fit.df_residual < least_df:
+        need = counted(fit.solution.rank + least_df, "row")
+        raise LinmodError(f"{test} needs at least {need} for this model, and there are {fit.nobs:,}. Use fewer terms.")
+    if fit.is_perfect:
+        raise LinmodError(f"the fit is perfect, so {test} has no residuals to read. Is the response made from x?")
+
+
+def breusch_pagan(fit: Fit) -> TestResult:
+    """Koenker's form: n R² of the squared weighted residuals on the model's columns and a constant."""
+    require_residuals(fit, "the Breusch-Pagan test")
+    n, solution, layout = fit.nobs, fit.solution, fit.design.layout
+    mean, whiten = solution.rss / n, solution.shifted_inverse
+
+    def excess(rows: Rows) -> Vector:
+        return rows.weighted_residuals**2 / mean - 1
+
+    def crossed(rows: Rows) -> CrossParts:
+        return rows.matrix.cross(copies(rows), [np.ones(rows.selection.size), excess(rows)])
+
+    def against(rows: Rows) -> Vector:
+        values, counts = excess(rows), copies(rows)
+        weighted = values if counts is None else values * counts
+        return np.append(transposed_times(rows.matrix, weighted[None]), weighted @ values)
+
+    if layout.intercept and fit.design.request.weights is None:  # then the fit's own factor serves
+        sums = fit.fold(against, add)
+        effects, total, df = whiten.T @ sums[:-1], sums[-1], solution.rank - 1
+        explained = effects @ effects
+    else:
+        basis = np.zeros((solution.width + 2, solution.rank + 2))
+        basis[:-2, :-2], basis[-2:, -2:] = whiten, np.eye(2)
+        cross = basis.T @ layout.assemble(fit.fold(crossed, add_parts)) @ basis
+        inverse, null = pseudo_inverse(cross[:-1, :-1], cross.diagonal()[:-1])
+        explained, total, df = cross[-1, :-1] @ inverse @ cross[:-1, -1], cross[-1, -1], solution.rank - null.shape[1]
+    if df < 1:
+        raise LinmodError("the Breusch-Pagan test needs a predictor for the variance to depend on. Add one.")
+    statistic = float(n * explained / total) if total > SINGULAR**2 * n else 0.0
+    return TestResult(
+        statistic=statistic,
+        df=df,
+        p_value=float(special.chdtrc(df, statistic)),
+        method=f"Breusch-Pagan test (studentized{_on_weighted(fit)})",
+        null="the errors' variance does not depend on the predictors",
+        symbol="BP",
+    )
+
+
+def _on_weighted(fit: Fit) -> str:
+    return "" if fit.design.request.weights is None else ", on weighted residuals"
+
+
+def shapiro(fit: Fit) -> TestResult:
+    require_residuals(fit, "the Shapiro-Wilk test", 2)
+    if not 3 <= fit.nobs <= MOST_FOR_SHAPIRO:
+        raise LinmodError(
+            f"the Shapiro-Wilk test is defined for 3 to {MOST_FOR_SHAPIRO:,} observations, and there are "
+            f"{fit.nobs:,}. check() judges the residuals' shape at any size."
+        )
+    from scipy import stats
+
+    def held(rows: Rows) -> list[Vector]:
+        counts = copies(rows)
+        return [rows.weighted_residuals if counts is None else rows.weighted_residuals.repeat(counts.astype(np.intp))]
+
+    residuals = np.concatenate(fit.fold(held, add)) / fit.sigma
+    if np.ptp(residuals) < SINGULAR:
+        raise LinmodError("all the residuals are the same, so they have no shape to test. Add an intercept.")
+    statistic, p_value = stats.shapiro(residuals)
+    return TestResult(
+        statistic=float(statistic),
+        p_value=float(p_value),
+        method=f"Shapiro-Wilk test (Royston's p-value{_on_weighted(fit)})",
+        null="the errors are normal",
+        symbol="W",
+    )
+
+
+def reset(fit: Fit) -> TestResult:
+    """Ramsey's test: the F test for adding the square and the cube of the fitted values."""
+    require_residuals(fit, "the RESET test", 3)
+    found = bends(fit, patterns(fit, fitted_axis(fit), exact=False))
+    if not found:
+        raise LinmodError(
+            "the RESET test has nothing to add: the model already fits any curve in its fitted values. "
+            "It needs a numeric predictor, or two factors."
+        )
+    df, df_residual = found[0].df, fit.df_residual - found[0].df
+    statistic = f_statistic(found[0].share, df, fit.df_residual)
+    return TestResult(
+        statistic=statistic,
+        df=df,
+        df_residual=df_residual,
+        p_value=float(f_p_value(statistic, df, df_residual)),
+        method="RESET test (squares and cubes of the fitted values)",
+        null="the model's form is right",
+        symbol="F",
+    )
