@@ -1,0 +1,158 @@
+"""Least squares on some columns of a small matrix, kept up to date as columns come and go.
+
+Vectors are stored as rows here, so that picking some of them copies whole lines of memory.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.solver.triangle import invert_upper
+
+_MOST_INFLATION = 1e8  # taking out a column with a larger VIF would cost the others digits
+
+
+def squared_lengths(vectors: Matrix) -> Vector:
+    return np.asarray(np.einsum("ij,ij->i", vectors, vectors))
+
+
+def independent(vectors: Matrix, floors: Vector) -> tuple[Indices, Matrix]:
+    """The vectors that reach further than their floor beyond the earlier ones, and an orthonormal basis of them."""
+    lengths = np.sqrt(squared_lengths(vectors))
+    places = np.flatnonzero(lengths > floors)
+    vectors, floors = vectors[places], floors[places]
+    if len(places) <= 1:
+        return places, vectors / lengths[places, None]
+    if len(places) <= vectors.shape[1]:
+        basis, triangle = np.linalg.qr(vectors.T)
+        if (np.abs(triangle.diagonal()) > floors).all():
+            return places, basis.T
+    half = len(places) // 2
+    early, first = independent(vectors[:half], floors[:half])
+    late, second = independent(_beyond(_beyond(vectors[half:], first), first), floors[half:])
+    return places[np.concatenate([early, half + late])], np.concatenate([first, second])
+
+
+def _beyond(vectors: Matrix, basis: Matrix) -> Matrix:
+    return vectors - (vectors @ basis.T) @ basis
+
+
+class Span:
+    """The fit of the last of `vectors`, the response, on those that are `inside`.
+
+    `left` holds what the fit leaves of every vector. A kept vector's dual is orthogonal to the other kept
+    ones: it is the direction that the model loses without it.
+    """
+
+    def __init__(self, vectors: Matrix, floors: Vector, inside: Mask) -> None:
+        self.vectors, self.floors = vectors, floors
+        self._squares = squared_lengths(vectors)
+        self._clear()
+        self.move_to(inside)
+
+    def _clear(self) -> None:
+        self.inside = np.zeros(len(self.floors), dtype=bool)
+        self.kept = self.inside.copy()  # inside, and not aliased
+        self.left, self.duals = self.vectors.copy(), np.zeros_like(self.vectors[:-1])
+
+    @property
+    def rank(self) -> int:
+        return int(np.count_nonzero(self.kept))
+
+    @property
+    def residual(self) -> Vector:
+        return np.asarray(self.left[-1])
+
+    @property
+    def rss(self) -> float:
+        return float(self.residual @ self.residual)
+
+    @property
+    def aliased(self) -> Indices:
+        return np.flatnonzero(self.inside & ~self.kept)
+
+    def coefficients(self, of: int | Indices = -1) -> Matrix:
+        """Of the response or other vectors; zero for a column that is outside or aliased."""
+        return np.asarray(self.vectors[of] @ self.duals.T)
+
+    def basis(self) -> Matrix:
+        return np.asarray(np.linalg.qr(self.vectors[:-1][self.kept].T)[0].T)
+
+    def move_to(self, inside: Mask) -> None:
+        if (inside == self.inside).all():
+            return
+        if len(leaving := np.flatnonzero(self.kept & ~inside)):
+            self._remove(leaving)
+        self.inside = inside
+        if len(entering := np.flatnonzero(inside & ~self.kept)):
+            self._add(entering)
+
+    def _remove(self, columns: Indices) -> None:
+        if (squared_lengths(self.duals[columns]) * self._squares[columns]).max() > _MOST_INFLATION:
+            self._clear()
+            return
+        lost = self._own_directions(columns)
+        self.left += np.dot(self.vectors @ lost.T, lost)
+        self.duals -= np.dot(self.duals @ lost.T, lost)
+        self.duals[columns], self.kept[columns] = 0, False
+
+    def _add(self, columns: Indices) -> None:
+        places, gained = independent(self.left[columns], self.floors[columns])
+        if not len(columns := columns[places]):
+            return
+        along = self.left @ gained.T
+        duals = invert_upper(np.triu(along[columns].T)) @ gained
+        self.duals -= np.dot(self.duals @ self.vectors[columns].T, duals)
+        self.duals[columns], self.kept[columns] = duals, True
+        self.left -= np.dot(along, gained)
+
+    def _own_directions(self, columns: Indices) -> Matrix:
+        return independent(self.duals[columns], np.zeros(len(columns)))[1]
+
+    def lost(self, block: Indices) -> Matrix:
+        """An orthonormal basis of what the model loses without these columns."""
+        lost = self._own_directions(block[self.kept[block]])
+        others = np.setdiff1d(self.aliased, block, assume_unique=True)
+        if not (len(others) and len(lost)):
+            return lost
+        # Aliased columns of other terms step in for some of it.
+        restored = independent(self.vectors[others] @ lost.T, self.floors[others])[1]
+        return np.asarray(np.linalg.qr(restored.T, mode="complete")[0].T[len(restored) :] @ lost)
+
+    def gained(self, block: Indices) -> Matrix:
+        """An orthonormal basis of what the model gains with these columns."""
+        return independent(self.left[block], self.floors[block])[1]
+
+    def without_each(self, blocks: Sequence[Indices]) -> tuple[Vector, Indices]:
+        """The residual sum of squares without each block, and the degrees of freedom that it takes along."""
+        sums, df = np.empty(len(blocks)), np.ones(len(blocks), dtype=np.intp)
+        single, columns, others = _singles(blocks, possible=not len(self.aliased))
+        duals = self.duals[columns]
+        sums[single] = (duals @ self.vectors[-1]) ** 2 / squared_lengths(duals)
+        for place in others:
+            effects = self.lost(blocks[place]) @ self.vectors[-1]
+            sums[place], df[place] = effects @ effects, len(effects)
+        return self.rss + sums, df
+
+    def with_each(self, blocks: Sequence[Indices]) -> tuple[Vector, Indices]:
+        """The residual sum of squares with each block, and the degrees of freedom that it brings."""
+        rss, df = np.empty(len(blocks)), np.empty(len(blocks), dtype=np.intp)
+        single, columns, others = _singles(blocks)
+        left = self.left[columns]
+        squares = squared_lengths(left)
+        df[single] = is_new = squares > self.floors[columns] ** 2
+        slopes = np.divide(left @ self.residual, squares, out=np.zeros(len(left)), where=is_new)
+        rss[single] = squared_lengths(self.residual - slopes[:, None] * left)
+        for place in others:
+            gained = self.gained(blocks[place])
+            residual = _beyond(self.residual, gained)
+            rss[place], df[place] = residual @ residual, len(gained)
+        return rss, df
+
+
+def _singles(blocks: Sequence[Indices], possible: bool = True) -> tuple[Mask, Indices, list[int]]:
+    """Which blocks are one column and can be scored all at once, those columns, and the places of the rest."""
+    single = np.array([possible and len(block) == 1 for block in blocks], dtype=bool)
+    columns = np.array([block[0] for block in blocks if possible and len(block) == 1], dtype=np.intp)
+    return single, columns, np.flatnonzero(~single).tolist()

@@ -1,0 +1,148 @@
+"""The best model of each size, on whole terms and with every interaction's margins."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from linmod.arrays import Indices
+from linmod.errors import LinmodError, counted, suggestion
+from linmod.fit import Fit
+from linmod.selection import branch, criteria
+from linmod.selection.pool import Choice, Pool
+from linmod.selection.sample import Sample
+from linmod.selection.scope import Given, check_count, named_terms, scope_text
+
+Progress = Callable[[float, int], None]  # told the seconds spent and the branches searched
+
+MOST_CELLS = 200_000_000
+_MOST_INTERPRETED = 20  # columns; such a search is over before Numba could be imported
+_BUDGET = 200_000_000  # a fraction of a second, after which Python can see an interrupt
+
+
+def best_subsets(fit: Fit, max_size: int | None, keep: Given | None, progress: Progress) -> dict[str, Any]:
+    pool = Pool(fit, fit.design.terms)
+    sample, everything, forced = Sample.whole(pool), list(range(len(pool.keys))), _forced(pool, keep)
+    if not everything:
+        raise LinmodError("the model has no terms to choose from. Fit it with all the candidates.")
+    largest = len(everything) if max_size is None else min(check_count("max_size", max_size, 1), len(everything))
+    if largest < len(forced):
+        raise LinmodError(f"max_size is {largest}, but keep holds {counted(len(forced), 'term')} with their margins.")
+    free = [place for place in everything if place not in forced]
+    found = _search(sample, forced, free, largest - len(forced), progress) if largest > len(forced) else []
+    models = [sorted(forced + terms) for terms in [[], *found] if forced or terms]
+
+    span, rss, rank = sample.span([]), np.empty(len(models)), np.empty(len(models))
+    for i, model in enumerate(models):
+        span.move_to(pool.columns(model))
+        rss[i], rank[i] = span.rss, span.rank
+    nobs, log_weights, judged = sample.nobs, sample.log_weights, np.maximum(rss, sample.least_rss)
+    rank[rank >= nobs] = np.nan
+    return {
+        "size": [len(model) for model in models],
+        "terms": [list(pool.terms_of(model).labels) for model in models],
+        "rss": rss,
+        "adj_r_squared": criteria.adjusted_r_squared(judged, rank, nobs, sample.variance([])),
+        "cp": criteria.mallows_cp(judged, rank, nobs, sample.variance(everything)),
+        "aic": criteria.information(judged, rank, nobs, log_weights, 2),
+        "bic": criteria.information(judged, rank, nobs, log_weights, math.log(nobs)),
+    }
+
+
+def _forced(pool: Pool, keep: Given | None) -> Choice:
+    """The terms to keep, and those that they contain."""
+    terms = named_terms(pool.candidates, scope_text("keep", keep))
+    for term, label in zip(terms.terms, terms.labels, strict=True):
+        if frozenset(term) not in pool.places:
+            hint = suggestion(label, pool.candidates.labels, "terms")
+            raise LinmodError(f"keep names {label}, which is not a term of the model. {hint}")
+    mask = pool.mask(pool.choice(terms.terms))
+    mask[pool.inner[mask[pool.outer]]] = True
+    return list(np.flatnonzero(mask).tolist())
+
+
+def _search(sample: Sample, forced: Choice, free: Choice, largest: int, progress: Progress) -> list[Choice]:
+    tree = _plant(sample, forced, free, largest)
+    advance: Callable[[branch.Tree, int, int], tuple[int, int]] = branch.advance
+    budget = _BUDGET // 500
+    if tree.factors.shape[2] > _MOST_INTERPRETED:
+        from linmod.selection import compiled
+
+        advance, budget = compiled.advance, _BUDGET
+    depth, nodes = advance(tree, len(tree.slots), budget)
+    start = time.perf_counter()
+    while depth >= 0:
+        progress(time.perf_counter() - start, nodes)
+        depth, more = advance(tree, depth, budget)
+        nodes += more
+    return [[free[term] for term in tree.best_terms[size, :size]] for size in range(1, largest + 1)]
+
+
+def _plant(sample: Sample, forced: Choice, free: Choice, largest: int) -> branch.Tree:
+    """The root: all free terms, with the forced ones taken out of every column."""
+    pool, blocks = sample.pool, _blocks(sample.pool, free)
+    columns, count, slots = np.concatenate(blocks), len(free), largest + 2
+    left = sample.span(forced).left[np.append(columns, -1)].T
+    width = left.shape[1]
+    if slots * width**2 > MOST_CELLS:
+        raise LinmodError(f"best subsets of {width - 1:,} columns would need too much memory. Give a small max_size.")
+    within = np.zeros((len(pool.keys),) * 2, dtype=bool)
+    within[pool.inner, pool.outer] = True
+
+    def whole_numbers(*shape: int) -> Indices:
+        return np.zeros(shape, dtype=np.int64)
+
+    tree = branch.Tree(
+        widths=np.array([len(block) for block in blocks], dtype=np.int64),
+        degrees=np.array([len(pool.keys[place]) for place in free], dtype=np.int64),
+        within=np.ascontiguousarray(within[np.ix_(free, free)]),
+        least_rss=sample.least_rss,
+        best_rss=np.full(largest + 1, np.inf),
+        best_terms=whole_numbers(largest + 1, largest),
+        fixed=whole_numbers(count),
+        factors=np.zeros((slots, width + 1, width)),
+        floors=np.zeros((slots, width)),
+        free=whole_numbers(slots, count),
+        starts=whole_numbers(slots, count + 1),
+        ranks=whole_numbers(slots, width),
+        bounds=np.zeros((slots, count)),
+        free_count=np.full(slots, count, dtype=np.int64),
+        fixed_count=whole_numbers(slots),
+        next_child=whole_numbers(slots),
+        slots=np.arange(slots, dtype=np.int64),
+        places=whole_numbers(count),
+        work=np.zeros(width),
+    )
+    root = np.linalg.qr(left, mode="r")
+    tree.factors[0, : len(root)], tree.free[0], tree.starts[0, 1:] = root, np.arange(count), tree.widths.cumsum()
+    # Terms can share columns, and a repeat must count as aliased even where the fit has no such column.
+    is_shared = np.bincount(columns)[columns] > 1
+    is_shared |= pool.columns(forced)[columns]
+    lengths = np.linalg.norm(sample.vectors[columns], axis=1)
+    tree.floors[0, :-1] = np.maximum(sample.floors[columns], 1e-11 * lengths * is_shared)
+    return tree
+
+
+def _blocks(pool: Pool, free: Choice) -> list[Indices]:
+    """Each term's columns in the smallest model that has it. Any model then spans the same as its terms' blocks."""
+    pieces = {}
+    for place in range(len(pool.keys)):
+        margins = sorted(pool.inner[pool.outer == place].tolist())
+        pieces[place] = pool.pieces([*margins, place])[place]
+    _require_fixed_coding(pool, pieces)
+    return [pool.gather(pieces[place]) for place in free]
+
+
+def _require_fixed_coding(pool: Pool, pieces: dict[int, list[frozenset[str]]]) -> None:
+    """In `x:z + x:g` R codes g as if x were there, so adding `x:z` can make the fit worse, and no bound holds."""
+    for place, own in pieces.items():
+        for piece in own[1:]:
+            for earlier, key in enumerate(pool.keys[:place] if piece and piece not in pool.places else ()):
+                if piece <= key and piece not in pieces[earlier]:
+                    labels = pool.candidates.labels
+                    raise LinmodError(
+                        f"the columns of {labels[place]} depend on whether {labels[earlier]} is in the model, so "
+                        f"its subsets cannot be searched. Add the term {':'.join(sorted(piece))} to the formula."
+                    )

@@ -1,0 +1,176 @@
+"""Cross-validation: one pass for the folds' cross-products, and one to score the held-out rows."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.errors import LinmodError
+from linmod.fit import Fit
+from linmod.rows import Rows
+from linmod.selection.folds import Folding, Folds, deal
+from linmod.selection.sample import LEAST_SLACK
+from linmod.selection.search import Plan
+from linmod.selection.training import Trainer, Working, by_fold, rows_of
+
+_LEAK = 1e-7  # of a column's length: a row that breaks a dependence by more lies outside what was learned
+_MOST_AT_ONCE = 16  # with more folds, sorting the rows is cheaper than predicting each by every fold's model
+
+
+class Validation(NamedTuple):
+    """Tables of plain values."""
+
+    metrics: dict[str, Any]
+    folds: dict[str, Any] | None  # None for the closed form of leave-one-out
+    chosen: dict[str, Any] | None  # None unless the model was selected
+    folding: Folding
+
+
+class _Trained(NamedTuple):
+    """One column per fold, each a combination of Z."""
+
+    misses: Matrix  # plus the response, it is the prediction's error
+    leaks: Matrix  # not zero in a row that the other folds cannot predict
+
+
+def cross_validate(fit: Fit, folds: int | str, seed: int, group: str | None) -> Validation:
+    folding = Folding.given(fit, folds, seed, group)
+    if fit.search is not None:
+        return _of_search(fit, folding)
+    if folding.count is None and folding.group is None:
+        return Validation(_metrics(fit, fit.fold(_left_out_errors, np.add), fit.nobs), None, None, folding)
+    dealt, working = deal(fit, folding), Working(fit)
+    solved = [working.solve(rest.cross) for _, rest in working.sums(dealt).total(axis=1).each_and_rest()]
+    sums = _score(working, dealt, solved)
+    return Validation(_metrics(fit, sums, dealt.count), _fold_table(sums), None, folding)
+
+
+def _of_search(fit: Fit, folding: Folding) -> Validation:
+    assert fit.search is not None and fit.source
+    plan: Plan = fit.search.plan
+    pool = plan.pool_for(fit)
+    trainer, dealt = Trainer(pool), deal(pool.fit, folding)
+    inner = next((stage.folding for stage in plan.stages if stage.folding is not None), None)
+    # Another seed, or the inner folds would be the outer ones over again.
+    nested = None if inner is None else deal(pool.fit, inner._replace(seed=folding.seed + inner.seed + 1))
+    lengths = np.linalg.norm(pool.fit.solution.triangle, axis=0)
+    solved, models = [], []
+    for fold, (_, rest) in enumerate(trainer.working.sums(dealt, nested).each_and_rest()):
+        sample = replace(trainer.sample(rest.total(axis=0)), outside=(dealt, fold))
+        try:
+            walk = plan.repeat(trainer.with_splits(sample, rest))
+        except LinmodError as error:
+            raise LinmodError(f"without fold {fold + 1}, {error}") from None
+        span, aliased = walk.span, walk.span.aliased[lengths[walk.span.aliased] > 0]
+        zeros = trainer.recipes[:, aliased] - trainer.recipes[:, :-1] @ span.coefficients(aliased).T
+        solved.append((trainer.residual(span.coefficients()), zeros / lengths[aliased]))
+        models.append(pool.terms_of(walk.model))
+    sums = _score(trainer.working, dealt, solved)
+    times = Counter(label for model in models for label in model.labels)
+    final = {frozenset(term) for term in fit.design.terms.terms}
+    is_final = {label: key in final for label, key in zip(pool.candidates.labels, pool.keys, strict=True)}
+    labels = sorted(is_final, key=lambda label: -times[label])
+    chosen = {
+        "term": labels,
+        "times": [times[label] for label in labels],
+        "share": [times[label] / dealt.count for label in labels],
+        "in_model": [is_final[label] for label in labels],
+    }
+    folds = _fold_table(sums) | {"terms": [list(model.labels) for model in models]}
+    return Validation(_metrics(fit, sums, dealt.count), folds, chosen, folding)
+
+
+def _score(working: Working, dealt: Folds, solved: list[tuple[Vector, Matrix]]) -> Matrix:
+    # A row breaks one of several dependences just when it breaks a random mixture of them.
+    mix = np.random.default_rng(0).uniform(1, 2, size=max(zeros.shape[1] for _, zeros in solved))
+    leaks = [zeros @ mix[: zeros.shape[1]] for _, zeros in solved]
+    trained = _Trained(*(working.on_columns(np.column_stack(each)) for each in ([miss for miss, _ in solved], leaks)))
+    return working.fit.fold(partial(_held_out_errors, dealt, trained), np.add, dealt.columns)
+
+
+def _held_out_errors(dealt: Folds, trained: _Trained, rows: Rows) -> Matrix:
+    folds, weights = dealt.of(rows.selection).astype(np.intp), rows.selection.weights
+    errors = _by_own_fold(rows, trained.misses, folds)
+    errors += rows.design.target(rows.selection) - rows.solution.shift.response
+    unknown = None
+    if trained.leaks.any():
+        unknown = _by_own_fold(rows, trained.leaks, folds) ** 2 * (1 if weights is None else weights) > _LEAK**2
+    return _error_sums(rows, errors, unknown, folds, dealt.count)
+
+
+def _by_own_fold(rows: Rows, combinations: Matrix, folds: Indices) -> Vector:
+    """z' combinations[:, fold] for each row z."""
+    if combinations.shape[1] <= _MOST_AT_ONCE:
+        return rows.matrix.times(combinations).take(folds * len(folds) + np.arange(len(folds)))
+    values = np.empty(len(folds))
+    for fold, places in by_fold(folds):
+        values[places] = rows_of(rows.matrix, places).times(combinations[:, fold])
+    return values
+
+
+def _left_out_errors(rows: Rows) -> Matrix:
+    """Without a row, its error is e / (1 − h)."""
+    slack = 1 - rows.leverage
+    errors = rows.residuals / np.maximum(slack, LEAST_SLACK)
+    return _error_sums(rows, errors, slack <= LEAST_SLACK, np.zeros(len(errors), dtype=np.intp), 1)
+
+
+def _error_sums(rows: Rows, errors: Vector, unknown: Mask | None, folds: Indices, count: int) -> Matrix:
+    """By fold: observations predicted and not, then the sums of w, w |e|, w e² and w |e / y|."""
+    selection, sums = rows.selection, np.zeros((6, count))
+    weights, copies, response = selection.weights, selection.frequencies, rows.response
+
+    def total(values: Vector | None, by: Vector | None = None) -> Vector:
+        return np.bincount(folds, values if by is None else by if values is None else values * by, count) + 0.0
+
+    if weights is not None or unknown is not None:
+        counts = np.ones(len(errors), dtype=bool) if weights is None else weights > 0
+        if unknown is not None:
+            sums[1] = total(copies, 1.0 * (counts & unknown))
+            counts &= ~unknown
+        folds, errors, response = folds[counts], errors[counts], response[counts]
+        weights, copies = (None if each is None else each[counts] for each in (weights, copies))
+    sizes = np.abs(errors)
+    sums[0] = total(copies)
+    sums[2] = sums[0] if weights is None else total(weights)
+    sums[3], sums[4] = total(sizes, weights), total(errors * errors, weights)
+    with np.errstate(divide="ignore", invalid="ignore"):  # a response of zero has no percentage error
+        sums[5] = total(sizes / np.abs(response), weights)
+    return sums
+
+
+def _metrics(fit: Fit, sums: Matrix, folds: int) -> dict[str, Any]:
+    predicted, unknown, weight, sizes, squares, shares = sums.sum(axis=1).tolist()
+    if not predicted:
+        raise LinmodError(
+            "no held-out row can be predicted from the other rows: the model has too many coefficients for them, "
+            "or a factor's levels are the groups. Take terms out of the formula."
+        )
+    totals = fit.totals
+    varies = totals.centered_squares > 1e-31 * totals.weight * totals.mean**2
+    return {
+        "mae": sizes / weight,
+        "mse": squares / weight,
+        "rmse": math.sqrt(squares / weight),
+        "mape": 100 * shares / weight if math.isfinite(shares) else math.nan,
+        "r_squared": 1 - (squares / weight) / (totals.centered_squares / totals.weight) if varies else math.nan,
+        "folds": folds,
+        "nobs": round(predicted),
+        "unpredictable": round(unknown),
+    }
+
+
+def _fold_table(sums: Matrix) -> dict[str, Any]:
+    predicted, _, weight, sizes, squares, _ = sums
+    weight = np.where(predicted > 0, weight, np.nan)
+    numbers = np.arange(1, len(weight) + 1)
+    return {
+        "fold": numbers,
+        "nobs": predicted.astype(np.int64),
+        "mae": sizes / weight,
+        "rmse": np.sqrt(squares / weight),
+    }
