@@ -1,9 +1,39 @@
-"""The model's plots methods."""
+"""The model's plots."""
+
+from typing import TYPE_CHECKING, Any
 
 from linmod.model.core import CoreMethods
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 __all__: list[str] = []
 
 
 class PlotMethods(CoreMethods):
     __slots__ = ()
+
+    def plot(self, kind: str = "diagnostics", *, ax: "Axes | None" = None, **options: Any) -> "Figure":
+        """A Matplotlib figure, titled with its finding. Keep it with `.savefig(path)`, or open it with `.show()`.
+
+        Args:
+            kind: "diagnostics", a panel of the main checks.
+                Of residuals: "residuals", "qq", "scale_location", "histogram", "studentized", "order", "actual".
+                Of influence: "cooks", "leverage", "cooks_leverage".
+                By predictor: "predictors", "added_variable", "partial_residual", "vif".
+                Of the model: "fit", "effects", "coefficients", "confounder", "selection".
+            ax: Axes to draw into, for a plot of one panel.
+            labels: True names every row that there is room for, False none, and None the notable ones.
+            terms: The predictors or coefficients to show.
+            columns: How many panels stand side by side.
+            x: The predictor along the axis of "fit" and "confounder".
+            by: What the lines of "fit", "effects" and "confounder" are drawn for.
+            level: Of the intervals in "fit", "effects" and "coefficients".
+            interval: The band of "fit": "confidence", "prediction" or None.
+            segments: Whether "fit" joins each row to its fitted value.
+            standardized: Whether "coefficients" shows beta coefficients.
+        """
+        from linmod.present.plots import draw
+
+        return draw(self._fit, kind, ax=ax, **options)

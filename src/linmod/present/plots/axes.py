@@ -1,0 +1,94 @@
+"""The look of one set of axes: frame, ticks and limits. Every property is set here, and none globally."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import Formatter, MaxNLocator
+
+from linmod.arrays import Vector
+from linmod.present.plots.panel import FAINT, GREY, INK
+from linmod.present.plots.text import FAMILY, literal
+
+TICK_SIZE = 9.0
+
+
+class ShortNumbers(Formatter):
+    """Each tick with the digits that tell it from its neighbours, and no offset or factor to look for."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:.6g}"
+
+    def format_ticks(self, values: Sequence[float]) -> list[str]:
+        if len(values) < 2:
+            return [self(value) for value in values]
+        step, size = abs(values[1] - values[0]), max(abs(values[0]), abs(values[-1]))
+        last = math.floor(math.log10(step) + 1e-3)
+        last -= abs(step / 10.0**last - round(step / 10.0**last)) > 0.1  # a step of 2.5
+        unit, power = next(
+            ((u, p) for u, p in (("B", 9), ("M", 6), ("k", 3)) if size >= 10**p and last >= p - 1), ("", 0)
+        )
+        if size < 1e5:
+            unit, power = "", 0
+
+        def spelled(value: float) -> str:
+            if abs(value) < step / 1000:
+                return "0"
+            if size >= 1e13 or size < 1e-4:
+                return f"{value:.{max(math.floor(math.log10(size)) - last + 1, 1)}g}".replace("e-0", "e-")
+            return f"{value / 10**power:{',' if size >= 1e4 else ''}.{max(power - last, 0)}f}{unit}"
+
+        return [spelled(value).replace("-", "−") for value in values]
+
+
+def style(ax: Axes) -> None:
+    ax.set_facecolor("white")
+    for side, spine in ax.spines.items():
+        spine.set(visible=side in ("left", "bottom"), color="#B4BAC1", linewidth=0.8)
+    ax.set_axisbelow(True)
+    ax.tick_params(
+        length=0,
+        pad=4,
+        labelsize=TICK_SIZE,
+        labelcolor=GREY,
+        labelfontfamily=[FAMILY, "sans-serif"],
+        grid_color=FAINT,
+        grid_linewidth=0.7,
+        grid_linestyle="-",
+        gridOn=True,
+    )
+    for axis in (ax.xaxis, ax.yaxis):
+        number_ticks(axis)
+
+
+def number_ticks(axis: Axis, most: int = 6, whole: bool = False) -> None:
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=min(most, 3)))
+    axis.set_major_formatter(ShortNumbers())
+
+
+def time_ticks(axis: Axis, most: int = 5) -> None:
+    locator: Any = dates.AutoDateLocator(minticks=2, maxticks=most)  # type: ignore[no-untyped-call]
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(dates.AutoDateFormatter(locator))  # type: ignore[no-untyped-call]
+
+
+def level_ticks(axis: Axis, names: Sequence[str], **properties: Any) -> None:
+    axis.set_ticks(range(len(names)), names, color=INK, **literal("".join(names)), **properties)
+
+
+def tick_texts(axis: Axis) -> list[str]:
+    return axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
+
+
+def padded(*values: Vector | Sequence[float] | float, margin: float = 0.05) -> tuple[float, float]:
+    """Limits that hold all these values. Values that differ only by rounding stand in the middle."""
+    every = np.concatenate([np.ravel(each) for each in values])
+    every = every[np.isfinite(every)]
+    low, high = (float(every.min()), float(every.max())) if len(every) else (0.0, 0.0)
+    is_flat = high - low <= 1e-12 * max(abs(low), abs(high))
+    pad = (abs(high) / 10 or 1.0) if is_flat else (high - low) * margin
+    return low - pad, high + pad

@@ -1,0 +1,111 @@
+"""Plots with a line for each coefficient, term or step."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
+
+from linmod.arrays import Mask, Vector
+from linmod.diagnostics import collinearity
+from linmod.diagnostics.findings import SIGNIFICANCE
+from linmod.diagnostics.overlap import NOTABLE as HIGH_VIF
+from linmod.diagnostics.overlap import main_effects
+from linmod.errors import LinmodError, counted
+from linmod.fit import Fit
+from linmod.inference.coefficients import tidy
+from linmod.present.numbers import stars
+from linmod.present.plots import marks
+from linmod.present.plots.axes import padded
+from linmod.present.plots.choosing import Names, chosen, coefficients_by_term
+from linmod.present.plots.panel import BLUE, GREY, VERMILION, Panel, Sheet
+from linmod.present.plots.terms import require_predictors
+from linmod.present.plots.text import number
+from linmod.present.plots.verdicts import titled
+
+MOST_LINES = 100
+
+
+def _lollipops(ax: Axes, x: Vector, low: Vector, high: Vector, filled: Mask, colours: tuple[str, str]) -> None:
+    """Filled marks in the first colour, and hollow ones in the second."""
+    y = np.arange(len(x))
+    ax.hlines(y, low, high, colors=np.where(filled, *colours).tolist(), linewidths=1.6, gid="intervals", zorder=2.8)
+    for rows, colour, face in ((filled, colours[0], colours[0]), (~filled, colours[1], "white")):
+        look = {"markersize": 5.5, "markerfacecolor": face, "markeredgewidth": 1.2, "alpha": 1}
+        marks.dots(ax, x[rows], y[rows], "estimates", colour, **look)
+
+
+def coefficients(fit: Fit, *, terms: Names = None, standardized: bool = False, level: float = 0.95) -> Sheet:
+    table = tidy(fit, level)
+    if standardized:
+        from linmod.inference.standardized import standardized as betas
+
+        table = betas(require_predictors(fit), level)
+    every = list(table["term"])
+    if not every:
+        raise LinmodError("the model has no coefficients to draw. Add an intercept or a predictor.")
+    slopes = every[1:] if fit.design.layout.intercept and not standardized else every
+    choices = every if terms is not None else slopes or every
+    names, footnote = chosen(fit, terms, choices, coefficients_by_term(fit), MOST_LINES)
+    rows = [every.index(name) for name in names]
+    estimate, low, high, p_values = (
+        np.asarray(table[key])[rows] for key in ("estimate", "conf_low", "conf_high", "p_value")
+    )
+    clear = p_values < 1 - level
+
+    def paint(ax: Axes) -> None:
+        ax.set_xlim(padded(estimate, low, high, 0))
+        marks.guide(ax, [0, 0], [-1, len(names)])
+        _lollipops(ax, estimate, low, high, clear, (BLUE, GREY))
+
+    if len(names) == 1:
+        title = f"{names[0]} {'differs' if clear[0] else 'does not differ clearly'} from zero"
+    else:
+        title = f"{int(clear.sum()) or 'None'} of {len(names)} coefficients differ{'s' * (clear.sum() <= 1)} clearly from zero"
+    if np.isnan(p_values).all():
+        title = "The estimates cannot be tested"
+    values = [
+        "aliased" if np.isnan(value) else f"{number(value)} {stars(p_value).strip('.')}".strip()
+        for value, p_value in zip(estimate.tolist(), p_values.tolist(), strict=True)
+    ]
+    errors = "" if fit.covariance.middle is None else f" ({fit.covariance.name})"
+    subtitle = f"{100 * level:g}% intervals{errors}. * p < {SIGNIFICANCE}, ** p < 0.01, *** p < 0.001."
+    x_label = "Standardized estimate" if standardized else "Estimate"
+    return Sheet([Panel(title, subtitle, x_label, "", paint, y_levels=names, y_values=values)], footnote=footnote)
+
+
+def vif(fit: Fit) -> Panel:
+    return inflation(fit, MOST_LINES)
+
+
+def inflation(fit: Fit, most: int) -> Panel:
+    table = collinearity.vif(require_predictors(fit))
+    # GVIF^(1/df) is the VIF itself for a term of one column, and is on the same scale for a wider one.
+    every = table["adjusted"].to_numpy() ** 2
+    rows = np.argsort(-np.nan_to_num(every, nan=np.inf), kind="stable")[:most]
+    sizes = every[rows]
+    top = 1.25 * max(float(np.fmax.reduce(sizes)), HIGH_VIF)
+
+    def paint(ax: Axes) -> None:
+        decades = int(np.log10(top))
+        ticks = [1, 2, 5, 10, 20, 50, 100] if top < 150 else 10.0 ** np.arange(0, decades + 1, decades // 4 + 1)
+        ax.set_xscale("log")
+        ax.xaxis.set(major_locator=FixedLocator(list(ticks)), minor_locator=NullLocator())
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+        ax.set_xlim(top**-0.025, top)
+        marks.guide(ax, [HIGH_VIF] * 2, [-1, len(rows)], "limit", VERMILION)
+        _lollipops(ax, sizes, np.ones(len(rows)), sizes, sizes >= HIGH_VIF, (VERMILION, BLUE))
+
+    subtitle = "How much the other terms inflate each one's variance."
+    if len(main_effects(fit)) < len(every):
+        subtitle += " Products and powers overlap their parts by design."
+    if len(rows) < len(every):
+        subtitle += f" The largest {len(rows)} of {counted(len(every), 'term')}."
+    panel = Panel(
+        "",
+        subtitle,
+        "VIF" if (table["df"] <= 1).all() else "VIF per degree of freedom",
+        "",
+        paint,
+        y_levels=table["term"].gather(rows).to_list(),
+        y_values=["aliased" if np.isnan(size) else number(size) for size in sizes.tolist()],
+    )
+    return titled(panel, fit, "collinearity")

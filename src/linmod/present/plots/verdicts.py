@@ -1,0 +1,56 @@
+"""Titles that state a finding. They come from the checks, so that a plot and `check` never disagree."""
+
+from dataclasses import replace
+
+from linmod.diagnostics.dependence import Dependence
+from linmod.diagnostics.influence import has_residuals
+from linmod.diagnostics.serial import durbin_watson
+from linmod.errors import LinmodError
+from linmod.fit import Fit
+from linmod.formula.tree import quote_name
+from linmod.present import findings_design
+from linmod.present.findings import check
+from linmod.present.plots.panel import Panel
+from linmod.present.plots.text import number
+from linmod.views.along import Along
+
+
+def require_residuals(fit: Fit) -> Fit:
+    if not has_residuals(fit):
+        cause = "the fit is perfect" if fit.df_residual else "the model has as many coefficients as observations"
+        raise LinmodError(f'{cause}, so there are no residuals to draw. Plot its "fit" instead.')
+    return fit
+
+
+def residual_label(fit: Fit) -> str:
+    return "Residual" if fit.design.request.weights is None else "Residual × √weight"
+
+
+def titled(panel: Panel, fit: Fit, name: str) -> Panel:
+    """The panel under the headline of this check."""
+    finding = findings_design.collinearity(fit, None) if name == "collinearity" else check(fit)[name]
+    return replace(panel, title=finding.headline, status=finding.status)
+
+
+def order_title(fit: Fit) -> str:
+    """The rows' order may mean nothing, so this is an observation, and no verdict."""
+    if fit.design.request.frequencies is not None or fit.df_residual < 2:
+        return "Residuals row by row"
+    test = durbin_watson(fit)
+    rho = min(max(test.autocorrelation, -0.999), 0.999)
+    if Dependence("", rho, test.p_value, ((1 + rho) / (1 - rho)) ** 0.5).status == "ok":
+        return "Neighbouring residuals look unrelated"
+    return f"Neighbouring residuals are correlated ({number(rho, 2)})"
+
+
+def pattern_along(fit: Fit, label: str, along: Along) -> tuple[str, str]:
+    """The title and status of a predictor's panel."""
+    findings, names = check(fit), {label, along.name, quote_name(along.name)}
+    linearity, variance = findings["linearity"], findings["variance"]
+    if names.intersection(linearity.terms):
+        return f"Residuals bend with {along.name}", linearity.status
+    if names.intersection(variance.terms):
+        return variance.headline, variance.status
+    if linearity.status == "not checked" or along.levels or (label,) not in fit.design.terms.terms:
+        return f"Residuals by {along.name}", ""
+    return f"No curve found along {along.name}", "ok"

@@ -1,0 +1,1 @@
+"""What plots show, computed by mergeable passes in bounded memory. Nothing here draws."""

@@ -1,0 +1,120 @@
+"""A scatter of any size: every point while there are few, and beyond that their density and the extreme ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from linmod.arrays import Indices, Vector
+from linmod.views.bins import Bins
+
+MOST_POINTS = 3000
+EXTREMES = 25  # kept at each end of each axis
+SHAPE = (160, 128)
+FINE = 4096  # cells along an axis whose quantiles are wanted
+
+_GLIMPSE = 2048
+
+
+class Scatter(NamedTuple):
+    """One batch's coordinates. A row with NaN or infinity in either is not drawn, and is counted."""
+
+    x: Vector
+    y: Vector
+    extras: Sequence[Vector] = ()  # carried along with each point that is kept
+    shape: tuple[int, int] = SHAPE
+
+
+class Points(NamedTuple):
+    """Rows in the order of the data."""
+
+    positions: Indices
+    x: Vector
+    y: Vector
+    counts: Vector  # the observations that each stands for
+    extras: Sequence[Vector]
+
+    def take(self, rows: Indices) -> "Points":
+        extras = [each[rows] for each in self.extras]
+        return Points(self.positions[rows], self.x[rows], self.y[rows], self.counts[rows], extras)
+
+    def then(self, other: "Points") -> "Points":
+        def join(first: Vector, second: Vector) -> Vector:
+            return np.concatenate([first, second])
+
+        return Points(
+            np.concatenate([self.positions, other.positions]),
+            join(self.x, other.x),
+            join(self.y, other.y),
+            join(self.counts, other.counts),
+            list(map(join, self.extras, other.extras)),
+        )
+
+    def places(self, positions: Indices) -> Indices:
+        """Where these rows are among the points, in the order given. Absent ones are skipped."""
+        if not len(self.positions):
+            return positions[:0]
+        places = np.minimum(np.searchsorted(self.positions, positions), len(self.positions) - 1)
+        return places[self.positions[places] == positions]
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Adding two merges them."""
+
+    points: Points
+    bins: Bins | None  # None without rows
+    rows: int
+    undefined: int
+    marked: Indices  # the positions of rows to keep wherever they lie
+
+    @staticmethod
+    def of(scatter: Scatter, positions: Indices, counts: Vector | None, marked: Indices) -> "Cloud":
+        """A row whose count is zero is no observation, and is left out."""
+        x, y, undefined = scatter.x, scatter.y, 0
+        points = Points(positions, x, y, np.broadcast_to(1.0, len(x)) if counts is None else counts, scatter.extras)
+        drawn = np.isfinite(x) & np.isfinite(y)
+        if not drawn.all() or (counts is not None and not counts.all()):
+            observed = points.counts > 0
+            points, undefined = points.take(np.flatnonzero(drawn & observed)), int((observed & ~drawn).sum())
+        rows = len(points.x)
+        bins = Bins.of(points.x, points.y, None if counts is None else points.counts, scatter.shape) if rows else None
+        return Cloud(_kept(points, rows, marked), bins, rows, undefined, marked)
+
+    def __add__(self, other: "Cloud") -> "Cloud":
+        rows = self.rows + other.rows
+        bins = self.bins + other.bins if self.bins and other.bins else self.bins or other.bins
+        points = _kept(self.points.then(other.points), rows, self.marked)
+        return Cloud(points, bins, rows, self.undefined + other.undefined, self.marked)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether `points` holds every row."""
+        return len(self.points.x) == self.rows
+
+    def masses(self) -> tuple[Vector, Vector, Vector]:
+        """x, y and count: of each row if all are here, and otherwise of each cell."""
+        if self.is_whole or self.bins is None:
+            return self.points.x, self.points.y, self.points.counts
+        return self.bins.occupied()
+
+
+def _kept(points: Points, rows: int, marked: Indices) -> Points:
+    if rows <= MOST_POINTS:
+        return points.take(np.arange(rows))
+    ends = [largest(values, EXTREMES) for values in (points.x, -points.x, points.y, -points.y)]
+    return points.take(np.unique(np.concatenate([*ends, points.places(marked)])))
+
+
+def largest(values: Vector, count: int) -> Indices:
+    """The places of the largest values, largest first. Of equal ones the earliest come first, and NaN never."""
+    head = np.argsort(-values[:_GLIMPSE], kind="stable")[:count]
+    head = head[~np.isnan(values[head])]
+    # Few later values beat the best of the first ones, so only those few need sorting.
+    bar = values[head[-1]] if len(head) == count else -np.inf
+    later = _GLIMPSE + np.flatnonzero(values[_GLIMPSE:] > bar)
+    if len(later) > _GLIMPSE:
+        later = later[values[later] >= np.partition(values[later], -count)[-count]]
+    places = np.concatenate([head, later])
+    return places[np.argsort(-values[places], kind="stable")[:count]]

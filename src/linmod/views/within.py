@@ -1,0 +1,125 @@
+"""A slope over all rows, beside the same slope within the groups of another column."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from linmod.arrays import Indices, Matrix, Vector
+from linmod.diagnostics.confounders import MOST_LEVELS
+from linmod.errors import LinmodError
+from linmod.fit import Fit
+from linmod.formula.values import Factor, Logical, Time, add_counts, as_factor, in_order, label
+from linmod.reductions import quantiles
+from linmod.rows import Rows
+from linmod.views.along import Along
+from linmod.views.clouds import Cloud, Scatter
+from linmod.views.passes import clouds
+from linmod.views.smoother import Curve
+from linmod.views.terms import component
+
+T = TypeVar("T")
+
+
+class Within(NamedTuple):
+    cloud: Cloud  # its extra is each row's group, or −1
+    pooled: Curve
+    names: list[str]
+    lines: list[Curve | None]  # None for a group in which the column does not vary
+
+
+@dataclass(frozen=True, eq=False)
+class _Grouping:
+    along: Along
+    cuts: Vector  # of a number, at its quartiles
+
+    @property
+    def size(self) -> int:
+        return len(self.along.levels) or len(self.cuts) + 1
+
+    def codes(self, places: Vector) -> Indices:
+        groups = places if self.along.levels else np.searchsorted(self.cuts, places)
+        return np.where(np.isfinite(places), groups, -1).astype(np.intp)
+
+
+def _grouping(fit: Fit, by: str) -> _Grouping:
+    along, sample = Along(by, is_column=True), fit.source.head([by])[by]
+    if not isinstance(sample, Factor | Logical):
+
+        def numbers(task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
+            return fit.fold(lambda rows: task((each := along.places(rows))[np.isfinite(each)]), merge, [by])
+
+        kind = sample.kind if isinstance(sample, Time) else "number"
+        named = Along(by, is_column=True, kind=kind)
+        return _Grouping(named, np.unique(quantiles(numbers, [0.25, 0.5, 0.75])) * named.unit)
+
+    def limited(counts: dict[str, int]) -> dict[str, int]:
+        if sum(map(bool, counts.values())) > MOST_LEVELS:
+            raise LinmodError(f"{by} has over {MOST_LEVELS} levels, too many to draw a line for each. Merge some.")
+        return counts
+
+    counts = fit.fold(
+        lambda rows: limited(as_factor(along.value(rows)).counts()), lambda a, b: limited(add_counts(a, b)), [by]
+    )
+    levels = in_order((level for level, count in counts.items() if count), as_factor(sample).declared)
+    if not levels:
+        raise LinmodError(f"{by} has no values in the rows used. Choose another column.")
+    return _Grouping(Along(by, is_column=True, levels=levels), np.empty(0))
+
+
+def _coordinates(column: int, center: float, rows: Rows) -> tuple[Vector, Vector]:
+    """The column, and the response with every other column held at its mean."""
+    unit = np.zeros(rows.solution.width)
+    unit[column] = 1
+    return rows.design.matrix(rows.selection).times(unit), center + rows.residuals + component(
+        rows, range(column, column + 1)
+    )
+
+
+def within(fit: Fit, column: int, by: str) -> Within:
+    grouping, has_intercept = _grouping(fit, by), fit.design.layout.intercept
+    coordinates = partial(_coordinates, column, fit.totals.mean if has_intercept else 0.0)
+
+    def scatters(rows: Rows, _: Sequence[str]) -> Iterator[Scatter]:
+        yield Scatter(*coordinates(rows), [grouping.codes(grouping.along.places(rows)).astype(np.float64)])
+
+    cloud = clouds(fit, f"within {column}", [by], scatters, [by])[0]
+    origin = float(cloud.points.x.mean()), float(cloud.points.y.mean())
+
+    def task(rows: Rows) -> tuple[Matrix, Matrix]:
+        places, (x, y) = grouping.along.places(rows), coordinates(rows)
+        weights = np.ones(len(x)) if rows.selection.weights is None else rows.selection.weights
+        slots = np.where(weights > 0, grouping.codes(places) + 1, 0)
+        u, v, tops = x - origin[0], y - origin[1], np.full((4, grouping.size + 1), -np.inf)
+        for top, values in zip(tops, (-x, x, -places, places), strict=True):
+            np.fmax.at(top, slots, values)
+        return np.array(
+            [np.bincount(slots, weights * each, grouping.size + 1) for each in (1, u, v, u * u, u * v)]
+        ), tops
+
+    sums, tops = fit.fold(task, lambda a, b: (a[0] + b[0], np.maximum(a[1], b[1])), [by])
+    groups = range(1, grouping.size + 1)
+    names = [*grouping.along.levels] or [_range_text(grouping.along, -tops[2, k], tops[3, k]) for k in groups]
+    ends, (weight, u, v) = np.array([cloud.points.x.min(), cloud.points.x.max()]), sums.sum(axis=1)[:3]
+    x, y = (origin[0] + u / weight, origin[1] + v / weight) if has_intercept else (0.0, 0.0)
+    pooled = Curve(ends, y + fit.solution.coefficients[column] * (ends - x))
+    return Within(
+        cloud, pooled, names, [_line(sums[:, k], np.array([-tops[0, k], tops[1, k]]), origin) for k in groups]
+    )
+
+
+def _line(sums: Vector, ends: Vector, origin: tuple[float, float]) -> Curve | None:
+    weight, u, v, uu, uv = sums.tolist()
+    if not ends[0] < ends[1] or not (squares := uu - u * u / weight) > 0:
+        return None
+    return Curve(ends, origin[1] + v / weight + (uv - u * v / weight) / squares * (ends - origin[0] - u / weight))
+
+
+def _range_text(along: Along, low: float, high: float) -> str:
+    """Empty for a group without rows."""
+    ends = (
+        label(end / along.unit, along.kind) if along.is_time else f"{end:.6g}" for end in (low, high) if low <= high
+    )
+    return " to ".join(dict.fromkeys(ends))
