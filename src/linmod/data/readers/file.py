@@ -1,0 +1,173 @@
+"""A data file's bytes: unpacked, recognised, and the same each time that they are read."""
+
+import importlib
+import io
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from linmod.errors import LinmodError, listing, suggestion
+
+HELD_BYTES = 16 << 20  # a file up to this size is kept in memory, so later edits cannot affect a model
+TEXT, WORKBOOK = "delimited text", "an Excel workbook"
+
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_PACKINGS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY|\x17rE)": "bz2", rb"\xfd7zXZ": "lzma", rb"\x28\xb5\x2f\xfd": _ZSTD}
+_PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+# Each format's suffixes, and how its content begins.
+_FORMATS = {
+    "Parquet": (".parquet .pq", rb"PAR1[^ -~]"),
+    "Arrow": (".arrow .arrows .feather .ipc", rb"ARROW1\0|\xff\xff\xff\xff"),
+    WORKBOOK: (".xlsx .xlsm .xlsb .xls .ods", rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
+    "SPSS": (".sav .zsav", rb"\$FL[23]"),
+    "SPSS portable": (".por", rb"(?s).{0,500}SPSSPORT"),
+    "Stata": (".dta", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01"),
+    "SAS": (".sas7bdat", rb"\0{12}\xc2\xea\x81\x60"),
+    "SAS transport": (".xpt", rb"HEADER RECORD\*{7}"),
+    "an R object": (".rds", rb"X\n\0\0\0|A\r?\n[23]\r?\n\d{6}\r?\n\d{6}\r?\n"),
+    "an R workspace": (".rdata .rda", rb"RD[XA][23]\r?\n"),
+    TEXT: (".csv .tsv .tab .txt", rb""),
+}
+_NOT_TABLES = {
+    "a catalogue of SAS labels. Give the .sas7bdat file, and keep this beside it under the same name": (
+        rb"\0{12}\xc2\xea\x81\x63"
+    ),
+    "a PDF document or an image. Export the table as CSV": rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a",
+    "a web page or XML. Download it again, or export the table as CSV": rb"(?i)(\xef\xbb\xbf)?\s*<(!doc|html|\?xml|table)",
+    "JSON. Export the table as CSV or Parquet": rb'\s*(\[\s*)?\{\s*"',
+    "a database. Export the table as CSV or Parquet": rb"SQLite format 3",
+    "a tar archive. Unpack it first": rb"(?s).{257}ustar",
+    "a Git LFS pointer to the data. Fetch the data with git lfs pull": rb"version https://git-lfs",
+}
+
+
+class DataFile:
+    """A file, or the bytes that came through a pipe."""
+
+    def __init__(self, name: str, path: Path | None = None, held: bytes | None = None) -> None:
+        self.name, self.path, self.held = name, path, held
+        self._stamp: tuple[int, ...] | None = None
+
+    @staticmethod
+    def at(given: str | os.PathLike[str]) -> "DataFile":
+        if not isinstance(given, str | os.PathLike):
+            raise LinmodError(f"a file's path is needed here, not {type(given).__name__}.")
+        path = Path(os.path.expanduser(given)).absolute()  # noqa: PTH111 (Path.expanduser fails on "~$book.xlsx")
+        file = DataFile(os.fspath(given), path)
+        with file.reading():
+            if not path.exists():
+                raise LinmodError(f"there is no file {file.name}. {_instead(file.name, path)}".strip())
+            status = path.stat()
+            if stat.S_ISDIR(status.st_mode):
+                raise LinmodError(f"{file.name} is a folder. Give the path of a file in it.")
+            if not stat.S_ISREG(status.st_mode):
+                if stat.S_ISCHR(status.st_mode):
+                    raise LinmodError(f"{file.name} is a device. Give a file or a pipe.")
+                return DataFile(file.name, None, path.read_bytes())
+            if status.st_size <= HELD_BYTES:
+                file.held = path.read_bytes()
+            else:
+                file._stamp = _stamp(path)
+        return file
+
+    def verify(self) -> None:
+        if self._stamp is not None and self.path is not None and _stamp(self.path) != self._stamp:
+            raise LinmodError(f"{self.name} has changed or gone since it was first read. Fit the model again.")
+
+    @contextmanager
+    def reading(self, remedy: str = "") -> Iterator[None]:
+        """Reword the failures of a library, whose kinds are too many to list, as this file's."""
+        self.verify()
+        try:
+            yield
+        except (LinmodError, MemoryError, Warning):
+            self.verify()
+            raise
+        except BaseException as error:
+            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+                raise
+            self.verify()
+            if isinstance(error, OSError) and error.strerror:
+                raise LinmodError(f"cannot read {self.name}: {error.strerror}.") from None
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
+            remedy = remedy or "It may be damaged or cut short; get a fresh copy."
+            raise LinmodError(f"cannot read {self.name}: {cause}. {remedy}") from None
+        self.verify()
+
+    def _raw(self) -> IO[bytes]:
+        return self.path.open("rb") if self.held is None and self.path else io.BytesIO(self.held or b"")
+
+    @contextmanager
+    def stream(self) -> Iterator[IO[bytes]]:
+        """The content, unpacked."""
+        with self.reading(), ExitStack() as stack:
+            stream = stack.enter_context(self._raw())
+            start = stream.read(8)
+            stream.seek(0)
+            for magic, module in _PACKINGS.items():
+                if re.match(magic, start):
+                    stream = stack.enter_context(importlib.import_module(module).open(stream))
+            if start.startswith(b"PK\x03\x04"):
+                stream = stack.enter_context(self._member(stream))
+            yield stream
+
+    def _member(self, stream: IO[bytes]) -> IO[bytes]:
+        """The one file in a zip archive. A workbook is an archive too, and stays whole."""
+        import zipfile
+
+        archive = zipfile.ZipFile(stream)
+        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.[^/]*$", name)]
+        if any(name.startswith("xl/") or name == "content.xml" for name in names):
+            stream.seek(0)
+            return stream
+        if len(names) != 1:
+            raise LinmodError(f"{self.name} is an archive of {len(names)} files ({listing(names)}). Unpack it first.")
+        return archive.open(names[0])
+
+    def whole(self) -> Any:
+        """For a library that needs to seek: the path if the content lies there as it is, and otherwise a buffer."""
+        with self.stream() as stream:
+            return self.path if isinstance(stream, io.BufferedReader) else io.BytesIO(stream.read())
+
+    def format(self) -> str:
+        """What the content is, provided that the name does not say otherwise."""
+        with self.stream() as stream:
+            start = stream.read(512)
+        if not start:
+            raise LinmodError(f"{self.name} is empty. Export or download it again.")
+        for what, magic in _NOT_TABLES.items():
+            if re.match(magic, start):
+                raise LinmodError(f"cannot read {self.name} as a table: it is {what}.")
+        found = next(name for name, (_, magic) in _FORMATS.items() if re.match(magic, start))
+        suffixes = [each for each in Path(self.name.lower()).suffixes if each not in _PACKED_SUFFIXES]
+        for named, (known, _) in _FORMATS.items():
+            if suffixes and suffixes[-1] in known.split() and named != found:
+                if found == TEXT and b"\0" in start and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
+                    raise LinmodError(f"{self.name} is not {named}, or its start is damaged. Get a fresh copy.")
+                raise LinmodError(
+                    f"{self.name} is named as {named}, but its content is {found}. "
+                    f"Rename it to end in {_FORMATS[found][0].split()[0]}."
+                )
+        return found
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def _instead(name: str, path: Path) -> str:
+    if re.match(r"\w\w+://", name):
+        return "linmod reads local files only; download it first."
+    if not path.parent.is_dir():
+        return f"The folder {path.parent} does not exist."
+    hint = suggestion(path.name, (each.name for each in path.parent.iterdir()))
+    return hint if hint.startswith("Did") else ""
