@@ -43,6 +43,11 @@ class DataOptions:
         given = {name: getattr(self, name) for name in _READ_OPTIONS}
         return {name: value for name, value in given.items() if value is not None and value is not True and value != []}
 
+    @property
+    def redirected(self) -> list[Path]:
+        """The file behind `< data.csv`, which is an input too."""
+        return [Path("/dev/stdin")] if self.data == STDIN else []
+
     def source(self) -> Source:
         if self.data == STDIN:
             from linmod.data.files import file_source

@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import sys
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -87,8 +88,21 @@ def write_table(frame: pl.DataFrame | pl.LazyFrame, path: PathLike, inputs: Iter
             raise LinmodError(f"cannot write {target}: {str(error).splitlines()[0]}") from None
 
 
-def write_delimited(frame: pl.LazyFrame, target: Path | IO[bytes], separator: str = ",") -> None:
-    """CSV, with an apostrophe before any text that a spreadsheet would run."""
+def print_table(frame: pl.DataFrame | pl.LazyFrame) -> None:
+    """Write CSV to stdout, a batch at a time."""
+    table = _for_text(frame.lazy())
+    sys.stdout.flush()
+    sys.stdout.buffer.write(pl.DataFrame(schema=table.collect_schema()).write_csv().encode())
+    for batch in table.collect_batches():
+        sys.stdout.buffer.write(batch.write_csv(include_header=False).encode())
+
+
+def _write_delimited(frame: pl.LazyFrame, target: Path, separator: str = ",") -> None:
+    _for_text(frame).sink_csv(target, separator=separator)
+
+
+def _for_text(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """With an apostrophe before any text that a spreadsheet would run."""
     frame = _flat(frame)
     schema = frame.collect_schema()
     names = pl.DataFrame({"name": schema.names()}, {"name": pl.String}).select(_inert(pl.col("name")))["name"]
@@ -96,7 +110,7 @@ def write_delimited(frame: pl.LazyFrame, target: Path | IO[bytes], separator: st
         (_inert(pl.nth(j)) if dtype == pl.String else pl.nth(j)).alias(name)
         for j, (name, dtype) in enumerate(zip(names, schema.dtypes(), strict=True))
     ]
-    frame.select(columns).sink_csv(target, separator=separator)
+    return frame.select(columns)
 
 
 def _inert(text: pl.Expr) -> pl.Expr:
@@ -169,8 +183,8 @@ def _cell_writer(book: Any, sheet: Any, dtype: pl.DataType) -> Any:
 
 
 _WRITERS: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
-    ".csv": write_delimited,
-    ".tsv": partial(write_delimited, separator="\t"),
+    ".csv": _write_delimited,
+    ".tsv": partial(_write_delimited, separator="\t"),
     ".xlsx": _write_sheet,
     ".parquet": lambda frame, target: frame.sink_parquet(target),
 }

@@ -1,9 +1,15 @@
 """The model's storage methods."""
 
-from linmod.model.core import CoreMethods
+import os
 
-__all__: list[str] = []
+from linmod.model.core import CoreMethods
 
 
 class StorageMethods(CoreMethods):
     __slots__ = ()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, without its rows, for `linmod.load` and `linmod predict`."""
+        from linmod.saving.save import save
+
+        save(self._fit, path)

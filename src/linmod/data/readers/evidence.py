@@ -14,12 +14,11 @@ from linmod.data.readers.spelling import (
     NUMBER_KINDS,
     PARSERS,
     UNIT,
-    is_number,
+    are_measurements,
     likely_kinds,
 )
 from linmod.errors import counted
 
-MANY_LEVELS = 10  # so many different numbers are measurements, and not the names of categories
 _MOST_LEVELS = 20_000
 _PROBED = 64
 _MARKER_SPELLINGS = sorted({form for each in MARKERS for form in (each, each.upper(), each.title(), "NaN", "NaT")})
@@ -214,12 +213,6 @@ def _as_numbers(name: str, fitting: list[str], evidence: Evidence, conventions: 
             f"decimals. Name the decimal mark with {option('decimal', ',')} or {option('decimal', '.')}."
         )
     return Reading(str(kind), pl.Float64() if "fraction" in evidence.traits else pl.Int64())
-
-
-def are_measurements(levels: Sequence[str]) -> bool:
-    """Whether these distinct values are many numbers and fewer words."""
-    numeric = sum(map(is_number, levels[:1000]))
-    return numeric >= MANY_LEVELS and 2 * numeric > len(levels[:1000])
 
 
 def _stray(name: str, evidence: Evidence, number_kinds: list[str], date_kinds: list[str]) -> str | None:

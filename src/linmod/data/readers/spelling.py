@@ -1,7 +1,7 @@
 """The ways that people write numbers, dates and truth values. Each parser gives null for what it does not know."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import polars as pl
@@ -47,8 +47,8 @@ def numbers(text: pl.Series, decimal: str) -> pl.Series:
 
 
 def logicals(text: pl.Series) -> pl.Series:
-    words = {word: True for word in ("TRUE", "True", "true", "T")}
-    words |= {word: False for word in ("FALSE", "False", "false", "F")}
+    words = dict.fromkeys(("TRUE", "True", "true", "T"), True)
+    words |= dict.fromkeys(("FALSE", "False", "false", "F"), False)
     return text.replace_strict(words, default=None, return_dtype=pl.Boolean)
 
 
@@ -119,6 +119,7 @@ PARSERS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "logical": logicals,
 }
 NUMBER = {decimal: re.compile(_dressed(decimal)) for decimal in NUMBER_KINDS}
+_MANY_NUMBERS = 10  # so many different ones are measurements, and not the names of categories
 _TRUTHS = frozenset({"true", "false", "t", "f"})
 
 
@@ -134,6 +135,13 @@ def is_date(cell: str) -> bool:
 def is_measure(cell: str) -> bool:
     """Whether a cell would be at home in a column of numbers or dates."""
     return is_number(cell) or cell.lower() in MARKERS or (cell[:1].isdigit() and is_date(cell))
+
+
+def are_measurements(levels: Sequence[str]) -> bool:
+    """Whether these distinct values are many numbers and fewer words."""
+    some = levels[:: len(levels) // 200 + 1]
+    numeric = sum(map(is_number, some))
+    return numeric >= _MANY_NUMBERS and 2 * numeric > len(some)
 
 
 def likely_kinds(cells: list[str]) -> list[str]:
