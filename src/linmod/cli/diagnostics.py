@@ -87,7 +87,7 @@ def exceptions(
     if output is not None:
         write_table(found.table, output, source.paths)
     if json:
-        print_json({"formula": model.formula, **found._asdict(), "table": found.table})
+        print_json({"formula": model.formula, **vars(found)})
         return
     print(textwrap.fill(exceptions_summary(found), 100))
     if output is not None:

@@ -28,7 +28,7 @@ from linmod.inference.distributions import t_p_value
 
 NOTABLE_SHARE, SERIOUS_SHARE = 0.02, 0.25  # of the residual sum of squares, in the outliers
 GROSS = 2.5  # times the Bonferroni limit: a value this far out is worth a look in data of any size
-HIGH_LEVERAGE = 0.5
+HIGH_LEVERAGE, TIMES_THE_MEAN = 0.5, 5
 _TINY_LEVERAGE = 0.01
 _MOST_SET_ASIDE = 20
 _SMALL_CELLS = 200_000  # below this, a further pass costs next to nothing
@@ -87,6 +87,10 @@ class Assessment:
         doubtful = is_robust(self.fit) or (self.spread is not None and self.spread.p_value < SIGNIFICANCE)
         return curvature(self.rest, self.patterns, doubtful)
 
+    @property
+    def is_curved(self) -> bool:
+        return bool(self.bends) and self.bends[0].status != "ok"
+
     @cached_property
     def shape(self) -> Shape | None:
         return None if self.rest.is_perfect else shape(self.patterns)
@@ -94,17 +98,19 @@ class Assessment:
     @property
     def allowance(self) -> float:
         """How many times the usual spread is normal where the residuals spread most."""
-        return 1 + 3 * self.spread.variation if self.spread and self.is_uneven else 1.0
+        return 1 + 3 * self.spread.variation if self.spread and (self.is_uneven or is_robust(self.fit)) else 1.0
 
     @property
     def has_outliers(self) -> bool:
-        return self._outliers_beyond(self.allowance)
+        """An uneven spread excuses a large residual, unless its row also sways the fit."""
+        sways = not self.cutoffs.chosen and np.isin(self.rows.outliers.positions[:1], self.influential.positions).any()
+        return self._outliers_beyond(1 if sways else self.allowance)
 
     @cached_property
     def hc3_effect(self) -> tuple[str, float] | None:
         """The coefficient whose standard error HC3 changes most, and the ratio."""
-        own = tidy(self.fit)
-        ratios = hc3_errors(self.fit) / own["std_error"]
+        own = tidy(self.rest)
+        ratios = hc3_errors(self.rest) / own["std_error"]
         changes = np.nan_to_num(np.abs(np.log(np.maximum(ratios, 1e-9))), nan=-1.0)
         changes[: int(self.fit.design.layout.intercept)] = -1
         if changes.max(initial=-1) < 0:
@@ -142,7 +148,12 @@ class Assessment:
         # Bonferroni's bound, with each row's part of the chance in proportion to its leverage.
         chance = t_p_value(rows.rstudent / self.allowance, fit.df_residual - 1) * fit.solution.rank
         surprising = chance < ALARM_LEVEL * rows.hat
-        remote = (rows.hat > max(HIGH_LEVERAGE, 4 * fit.solution.rank / fit.nobs)) & self.fragile[rows.moved]
+        remote = rows.hat > max(HIGH_LEVERAGE, TIMES_THE_MEAN * fit.solution.rank / fit.nobs)
+        if (table := self.robustness) is None:
+            remote[:] = False
+        else:  # a remote row matters if a significant slope depends on trusting it
+            p_value, p_robust, flips = table.select("p_value", "p_robust", "flips").to_numpy()[rows.moved].T
+            remote &= (p_value < SIGNIFICANCE) & (p_robust >= SIGNIFICANCE) & (flips > 0)
         of_numbers = ~fit.design.layout.discrete[rows.moved]  # a small group's mean plainly rests on its few rows
         return rows[self._moves_slope(rows) & (surprising | (of_numbers & (remote | (rows.hat == 1))))]
 

@@ -28,7 +28,7 @@ class Correlations(NamedTuple):
         first = int(fit.design.layout.intercept)
         root = fit.solution.factor[first:-1, columns]
         if len(columns) < len(root) or fit.solution.rank < fit.solution.width:
-            root = np.linalg.qr(root, mode="r")
+            root = _triangle(root)
         root = root / np.linalg.norm(root, axis=0)
         return Correlations(root, invert_upper(root))
 
@@ -41,9 +41,13 @@ class Correlations(NamedTuple):
         return max(_log_gram(self.root[:, block]) + _log_gram(self.inverse[block].T), 0.0)
 
 
+def _triangle(columns: Matrix) -> Matrix:
+    return np.asarray(np.linalg.qr(columns, mode="r"))
+
+
 def _log_gram(columns: Matrix) -> float:
     """log det (columns' columns)."""
-    return 2 * float(np.log(np.abs(np.linalg.qr(columns, mode="r").diagonal())).sum())
+    return 2 * float(np.log(np.abs(_triangle(columns).diagonal())).sum())
 
 
 def slope_columns(fit: Fit) -> Indices:

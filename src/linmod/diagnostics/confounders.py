@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,8 @@ from linmod.formula.evaluate import columns_used
 from linmod.formula.values import Factor, as_factor, numbers
 from linmod.inference.distributions import f_p_value, t_p_value
 from linmod.rows import Rows
+
+_Ranked: TypeAlias = tuple[tuple[int, float], tuple[object, ...]]  # a place in the order, and a row of the table
 
 MOST_LEVELS = 200
 VERDICTS = ("reverses", "vanishes", "emerges")  # worst first
@@ -130,7 +132,9 @@ def _of_factor(rows: Rows, factor: Factor) -> _Control:
     renumbered = np.zeros(len(factor.levels) + 1, dtype=np.intp)
     renumbered[seen + 1] = np.arange(1, len(seen) + 1)
     sums = _by_group(rows, renumbered.take(slots), len(seen) + 1)[1:]
-    return _Control(Removed.of(rows, slots == 0), {factor.levels[k]: each for k, each in zip(seen, sums, strict=True)})
+    return _Control(
+        Removed.of(rows, slots == 0), {factor.levels[k]: each for k, each in zip(seen.tolist(), sums, strict=True)}
+    )
 
 
 def _by_group(rows: Rows, groups: Indices, count: int) -> Matrix:
@@ -151,8 +155,7 @@ def _by_group(rows: Rows, groups: Indices, count: int) -> Matrix:
     return sums
 
 
-def _changes(fit: Fit, name: str, control: _Control) -> list[tuple[tuple[int, float], tuple[object, ...]]]:
-    """The table's rows for one control, each with its place in the order."""
+def _changes(fit: Fit, name: str, control: _Control) -> list[_Ranked]:
     sums = np.array(list((control.sums or {}).values()))
     if not len(sums) or not np.isfinite(sums).all():
         return []
@@ -164,7 +167,8 @@ def _changes(fit: Fit, name: str, control: _Control) -> list[tuple[tuple[int, fl
     if not f_p_value((before.rss / after.rss - 1) * after.df / added, added, after.df) < ALARM_LEVEL:
         return []
     (estimate, error, p_before), (adjusted, _, p_after) = _tested(fit, before), _tested(fit, after)
-    nobs, rows = fit.nobs - round(control.missing.count), []
+    nobs = fit.nobs - round(control.missing.count)
+    rows: list[_Ranked] = []
     for rank, changed in enumerate(_verdicts(estimate, p_before, adjusted, p_after)):
         for j in np.flatnonzero(changed):
             if j >= fit.design.layout.intercept:

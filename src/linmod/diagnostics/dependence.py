@@ -23,7 +23,7 @@ class Dependence:
     correlation: float  # of successive residuals, or of two in one group
     p_value: float
     widening: float  # what it does to the standard error of a mean
-    groups: int | None = None  # None for an order
+    groups: int = 0  # none for an order
 
     @property
     def status(self) -> Status:

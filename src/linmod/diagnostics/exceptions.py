@@ -1,7 +1,7 @@
 """The auditor's list: rows that lie outside the interval which all the other rows predict for them."""
 
+from dataclasses import dataclass
 from numbers import Integral
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,8 @@ from linmod.inference.distributions import t_critical, t_p_value
 from linmod.rows import Rows
 
 
-class Exceptions(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Exceptions:
     table: pl.DataFrame  # worst first
     count: int  # of all rows outside their intervals, which is more than the table has if `top` cut it
     by_chance: float  # how many a true model would leave outside

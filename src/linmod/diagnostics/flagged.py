@@ -24,7 +24,7 @@ MOST_LISTED = 1000
 
 def checked_cutoff(name: str, value: object, textbook: float) -> float | None:
     if value is None or (isinstance(value, str) and value == "textbook"):
-        return value and textbook
+        return None if value is None else textbook
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise LinmodError(f'{name} must be a positive number or "textbook", not {value!r}.')
     return float(value)
@@ -105,7 +105,7 @@ class Standouts:
 
     def __add__(self, other: "Standouts") -> "Standouts":
         merges = ((each.name, max if each.name.startswith("most") else add) for each in fields(self))
-        return Standouts(*(merge(getattr(self, name), getattr(other, name)) for name, merge in merges))  # type: ignore[operator]
+        return Standouts(*(merge(getattr(self, name), getattr(other, name)) for name, merge in merges))
 
 
 def flag(each: Influence, cutoffs: Cutoffs, along: Matrix) -> Mask:
@@ -159,4 +159,4 @@ def standouts(fit: Fit, cutoffs: Cutoffs | None = None) -> Standouts:
             *(float(np.fmax.reduce(values, initial=0)) for values in (size, each.hat, cooks_d)),
         )
 
-    return fit.remember(f"standouts {limits}", lambda: fit.fold(scan, add))
+    return fit.remember(f"standouts {limits}", lambda: fit.fold(scan, Standouts.__add__))

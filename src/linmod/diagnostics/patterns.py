@@ -76,11 +76,9 @@ def _centered(fit: Fit, axes: list[Axis]) -> list[Axis]:
     """Any centre within the data keeps the powers apart, so that of the first rows will do."""
     constant = has_constant(fit)
 
-    def placed(rows: Rows) -> list[Axis] | None:
-        if not rows.selection.size:
-            return None
+    def placed(rows: Rows) -> list[Axis]:
         usable = []
-        for axis in axes:
+        for axis in axes if rows.selection.size else ():
             if not isinstance(value := axis.value(rows), Factor):
                 values = axis.values(rows)
                 center = float(values.mean()) if constant else 0.0
@@ -88,8 +86,8 @@ def _centered(fit: Fit, axes: list[Axis]) -> list[Axis]:
                 usable.append(replace(axis, center=center, unit=unit, is_time=isinstance(value, Time)))
         return usable
 
-    found = placed(fit.scorer(fit.source).rows(fit.source.head(fit.columns)))
-    return found if found is not None else fit.fold(placed, lambda a, b: b if a is None else a) or []
+    first = fit.scorer(fit.source).rows(fit.source.head(fit.columns))
+    return placed(first) if first.selection.size or not axes else fit.fold(placed, lambda a, b: a or b)
 
 
 def powers(columns: list[Vector], axes: list[Axis], part: slice, size: int) -> Matrix:

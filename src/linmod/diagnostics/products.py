@@ -50,7 +50,7 @@ def copies(rows: Rows) -> Vector | None:
     selection = rows.selection
     if selection.precision is None or selection.precision.all():
         return selection.frequencies
-    return (selection.precision > 0) * (1.0 if selection.frequencies is None else selection.frequencies)
+    return np.where(selection.precision > 0, 1.0 if selection.frequencies is None else selection.frequencies, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,7 @@ class Change:
         """The estimates and their classical errors, NaN for those that are not determined."""
         functions = solution.inverse
         lost = np.abs(functions @ self.undetermined).sum(axis=1) >= 1e-6 * np.linalg.norm(functions, axis=1)
-        unit_variances = np.einsum("kj,jk->j", self.solve(functions.T), functions)
+        unit_variances = np.maximum(np.einsum("kj,jk->j", self.solve(functions.T), functions), 0)
         errors = np.sqrt(unit_variances * (self.rss / self.df if self.df > 0 else np.nan))
         return np.where(lost, np.nan, solution.coefficients + functions @ self.step), np.where(lost, np.nan, errors)
 

@@ -1,7 +1,6 @@
 """Does each coefficient's conclusion survive HC3 errors, deleting any one row, and deleting the flagged rows?"""
 
 from dataclasses import dataclass
-from operator import add
 
 import numpy as np
 import polars as pl
@@ -64,11 +63,10 @@ class _Tests:
             moves = reach * pull[part]
             if decisive.any():  # such a row takes its coefficients with it, and leaves the others as they are
                 moves[:, decisive] = np.where(np.abs(reach[:, decisive]) > 1e-7, np.inf, 0.0)
-            by_row = sigma[part], np.nan_to_num(growth[part]), counts[part], positions[part]
-            if used.all():
-                found += self._of_piece(moves, reach, *by_row)
-            elif used.any():
-                found += self._of_piece(moves[:, used], reach[:, used], *(values[used] for values in by_row))
+            if used.any():
+                at = slice(None) if used.all() else used
+                by_row = sigma[part][at], np.nan_to_num(growth[part][at]), counts[part][at], positions[part][at]
+                found += self._of_piece(moves[:, at], reach[:, at], *by_row)
         return found
 
     def _of_piece(
@@ -105,7 +103,7 @@ def _robustness(fit: Fit, level: float, cutoffs: Cutoffs) -> pl.DataFrame:
         each = Influence(rows, tests.scale)
         return tests.deletions(each), Removed.of(rows, flag(each, cutoffs, tests.along))
 
-    found, removed = fit.fold(task, lambda a, b: (add(a[0], b[0]), a[1] + b[1]))
+    found, removed = fit.fold(task, lambda a, b: (a[0] + b[0], a[1] + b[1]))
     rest = without_rows(fit, removed)
     without, errors = rest.coefficients(solution)
 

@@ -100,7 +100,7 @@ def is_in_order(fit: Fit, order: str) -> bool:
         return _Span(times[0], times[-1], bool((times[1:] >= times[:-1]).all())) if len(times) else _Span()
 
     require_column(fit, order, "order")
-    return fit.remember(f"in order of {order}", lambda: fit.fold(span, add, [order]).is_sorted)
+    return fit.remember(f"in order of {order}", lambda: fit.fold(span, _Span.__add__, [order]).is_sorted)
 
 
 def _block(rows: Rows, matrix: ModelMatrix | None, part: slice) -> Matrix:
@@ -119,7 +119,7 @@ def _streamed(fit: Fit, with_columns: bool) -> _Run:
         runs = (_Run.of(_block(rows, matrix, part)) for part, matrix in pieces(rows.matrix, 3 * height))
         return sum(runs, _Run.of(np.empty((height, 0))))
 
-    return fit.fold(run, add)
+    return fit.fold(run, _Run.__add__)
 
 
 def _gathered(fit: Fit, order: str | None, with_columns: bool) -> Matrix:

@@ -7,15 +7,16 @@ from linmod.diagnostics import dependence, robust
 from linmod.diagnostics.assessment import Assessment
 from linmod.diagnostics.curvature import Bend
 from linmod.diagnostics.dependence import Dependence
-from linmod.diagnostics.findings import STATUSES, Finding, Status
+from linmod.diagnostics.findings import ALARM_LEVEL, STATUSES, Finding, Status
 from linmod.diagnostics.patterns import FITTED
 from linmod.diagnostics.serial import is_in_order
 from linmod.fit import Fit
-from linmod.formula.tree import Name
+from linmod.formula.tree import Name, quote_name
 from linmod.present.phrases import finding, names, number, p_is, percent, quoted, row_names, titled, update
 
 MISJUDGED = 1.25  # standard errors that are off by this factor make uneven variance a problem
 _MOST_FOR_PRODUCTS = 12
+_FEWEST_CLUSTERS = 20  # with fewer, clustered errors are too small, and a term for the groups is the safer remedy
 _SPREADS = {
     "grows": ("Spread grows with {}", "grows with"),
     "shrinks": ("Spread shrinks with {}", "shrinks with"),
@@ -29,10 +30,6 @@ def _aside(found: Assessment) -> str:
     if found.rest is found.fit:
         return ""
     return f" This leaves out {row_names(found.fit.ids(found.rows.outliers.positions).to_list())} (see outliers)."
-
-
-def _bends(found: Assessment) -> bool:
-    return bool(found.bends) and found.bends[0].status != "ok"
 
 
 def _log_step(found: Assessment) -> str | None:
@@ -55,8 +52,9 @@ def linearity(found: Assessment) -> Finding:
     label, evidence = bend.axis.label, {"share": bend.share, "p_value": bend.p_value}
     measured = f"{percent(bend.share)} of the residual variation ({p_is(bend.p_value)})"
     if bend.status == "ok":
-        text = f"The strongest curve, along {label}, would explain {measured}: "
-        text += "too little to matter." if bend.p_value < 0.01 else "chance can do that."
+        text = f"No curve along a predictor helps more than chance would ({p_is(bend.p_value)})."
+        if bend.p_value < ALARM_LEVEL:
+            text = f"The strongest curve, along {label}, would explain {measured}: too little to matter."
         return finding("linearity", "ok", "No sign of curvature", text + _aside(found), evidence=evidence)
     terms = tuple(each.axis.label for each in found.bends if each.status != "ok" and each.axis.label != FITTED)
     text = f"The residuals bend along {label}: a curve would explain {measured}."
@@ -96,7 +94,7 @@ def variance(found: Assessment) -> Finding:
     (title, verb), evidence = _SPREADS[spread.form], asdict(spread)
     if not spread.is_uneven:
         text = "The residuals' size changes no more than chance allows"
-        if spread.p_value < 0.01:
+        if spread.p_value < ALARM_LEVEL:
             text = f"The residuals' size changes by only ±{percent(spread.variation)}, too little to matter"
         text += f" ({p_is(spread.p_value)})."
         return finding("variance", "ok", "Spread is even", text + _aside(found), evidence=evidence)
@@ -106,6 +104,9 @@ def variance(found: Assessment) -> Finding:
     if robust.is_robust(fit):
         text += f" The standard errors are {fit.covariance.name} and allow for that; prediction intervals do not."
         return finding("variance", "ok", headline, text + _aside(found), terms=terms, evidence=evidence)
+    if found.is_curved and spread.form == "ends" and spread.label in (found.bends[0].axis.label, FITTED):
+        text += " The curve alone would do that, so mend it and check again (see linearity)."
+        return finding("variance", "not checked", "The curve hides the spread", text, evidence=evidence)
     status: Status = "warning"
     text += " The estimates stand, but prediction intervals are too narrow for some rows and too wide for others."
     if found.hc3_effect is not None:
@@ -113,7 +114,7 @@ def variance(found: Assessment) -> Finding:
         status, evidence["hc3_ratio"] = "warning" if 1 / MISJUDGED < ratio < MISJUDGED else "problem", ratio
         change = f"{percent(abs(ratio - 1))} {'larger' if ratio > 1 else 'smaller'}"
         text += f" Robust standard errors differ most for {term}, where they are {change}."
-    text += " The curve may be the cause, so mend that first." if _bends(found) else ""
+    text += " The curve may be the cause, so mend that first." if found.is_curved else ""
     step = 'fit.update(vcov="HC3")'
     return finding("variance", status, headline, text + _aside(found), step, terms=terms, evidence=evidence)
 
@@ -142,7 +143,7 @@ def normality(found: Assessment) -> Finding:
         text += ", nor, with so few rows, can the p-values."
     else:
         text += "; with this many rows, the coefficients' tests still hold."
-    text += " The curve may be the cause, so mend that first." if _bends(found) else ""
+    text += " The curve may be the cause, so mend that first." if found.is_curved else ""
     step = (_log_step(found) if shape.is_skewed and shape.skewness > 0 else None) or "fit.exceptions()"
     return finding("normality", shape.status, headline, text + _aside(found), step, evidence=evidence)
 
@@ -159,7 +160,7 @@ def independence(found: Assessment, order: str | None, cluster: str | None) -> F
         return finding("independence", worst.status, worst.headline, text, worst.next_step, evidence=worst.evidence)
     if robust.is_clustered(fit):
         text = f"The standard errors are {fit.covariance.name}, so rows within a cluster may be correlated."
-        if fit.covariance.df < 19:
+        if fit.covariance.df + 1 < _FEWEST_CLUSTERS:
             text += " With so few clusters, those errors tend to be too small."
         return finding("independence", "ok", "Errors allow for the clusters", text)
     text = (
@@ -195,6 +196,8 @@ def _in_groups(found: Assessment, cluster: str) -> Finding:
     text = f"Within the {result.groups:,} groups of {cluster}, residuals correlate at {number(result.correlation)}"
     own = fit.design.request.cluster
     step = f"fit.update(cluster={quoted(cluster)}{', vcov=None' * bool(fit.covariance.options)})"
+    if result.groups < _FEWEST_CLUSTERS:
+        step = update(f". ~ . + factor({quote_name(cluster)})")
     headline, is_own = titled("Residuals are alike within {}", cluster), isinstance(own, Name) and own.name == cluster
     return _dependent(fit, result, headline, f"{text} ({p_is(result.p_value)}).", step, is_own)
 
@@ -202,7 +205,7 @@ def _in_groups(found: Assessment, cluster: str) -> Finding:
 def _dependent(fit: Fit, result: Dependence, headline: str, text: str, step: str, is_allowed: bool) -> Finding:
     evidence = asdict(result)
     if result.status == "ok":
-        text += " That is too little to matter." if result.p_value < 0.01 else " Chance can do that."
+        text += " That is too little to matter." if result.p_value < ALARM_LEVEL else " Chance can do that."
         return finding("independence", "ok", "No sign of dependence", text, evidence=evidence)
     if is_allowed:
         text += f" The standard errors are {fit.covariance.name} and allow for that."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from linmod.diagnostics.assessment import SERIOUS_SHARE, Assessment, subset_rows
-from linmod.diagnostics.findings import SIGNIFICANCE, Finding, Status
+from linmod.diagnostics.findings import ALARM_LEVEL, SIGNIFICANCE, Finding, Status
 from linmod.diagnostics.flagged import Cutoffs, Listed
 from linmod.diagnostics.influence import Scale
 from linmod.diagnostics.robust import is_robust
@@ -49,7 +49,7 @@ def outliers(found: Assessment) -> Finding:
         if found.is_uneven:
             text += " The uneven spread can account for that (see variance)."
         else:
-            text += " That is borderline." if p_value >= 0.01 else f" {share}, too little to matter to the fit."
+            text += " That is borderline." if p_value >= ALARM_LEVEL else f" {share}, too little to matter to the fit."
         return finding(
             "outliers", "ok", "No outlier that matters", text, "fit.exceptions()", evidence=evidence, **listing
         )
@@ -60,6 +60,7 @@ def outliers(found: Assessment) -> Finding:
         else f"{count:,.0f} rows are outliers"
     )
     text += f" {share}, which widens every interval. Look for an error in the data before leaving any row out."
+    text += " The curve may be the cause, so mend that first." if found.is_curved else ""
     return finding("outliers", status, headline, text, "fit.exceptions()", evidence=evidence, **listing)
 
 
@@ -93,7 +94,8 @@ def influence(found: Assessment) -> Finding:
         text = f"Beyond {_limits(found.cutoffs)}: {listed}. {text}"
     elif len(ids) > 1:
         text += f" Also influential: {row_names(ids[1:])}."
-    text += "".join(_fragility(found, term) for term in [term for term in fragile if term in moved][:2])
+    if rows.hat[0] < 1:
+        text += "".join(_fragility(found, term) for term in [term for term in fragile if term in moved][:2])
     decides = rows.hat[0] == 1 or (abs(rows.dfbetas[0]) > 2 and rows.cooks_d[0] > 1)
     status: Status = "problem" if decides and abs(rows.dfbetas[0]) > 1 else "warning"
     step = "fit.robustness()" if rows.hat[0] == 1 else _without_step(fit, rows)
