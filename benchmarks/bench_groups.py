@@ -45,6 +45,7 @@ def shapes():
     for job, frame in {
         "10,000 groups x 100 x 5, shuffled, text keys": grouped(10_000, 100, 5, shuffled=True, text=True),
         "10 groups x 200,000 x 10, shuffled": grouped(10, 200_000, 10, shuffled=True),
+        "100 groups x 10,000 x 5, shuffled": grouped(100, 10_000, 5, shuffled=True),
         "100,000 groups x 8 x 2, shuffled": grouped(100_000, 8, 2, shuffled=True),
     }.items():
         report(job, ours(frame), {"polars-ds": by_polars_ds(frame)}, rel=1e-4)

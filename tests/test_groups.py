@@ -129,7 +129,9 @@ def test_robust_errors(options):
 
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_few_large_groups(shuffled, fitted_alone):
-    assert_as_alone("y ~ x + time + many", made(2, 40_000, shuffled=shuffled))
+    frame = made(2, 70_000, shuffled=shuffled)
+    assert_as_alone("y ~ x + time + many", frame)
+    assert_as_alone("y ~ 0 + x + I(2 * x) + gappy", frame, weights="w")
     assert not fitted_alone
 
 

@@ -10,7 +10,7 @@ from linmod.solver.solve import ALIASED
 TOLERANCE = 1e-11  # a group whose answer could be further off is left to a more careful method
 
 _LONG_RUN = 12
-_BLAS_PRODUCTS = 20_000  # per group: from here on, a call to BLAS for each group is the faster way
+_BLAS_PRODUCTS = 20_000
 _SMALLEST, _LARGEST = 1e-100, 1e100
 
 
@@ -23,6 +23,14 @@ class Grouping:
         has_runs = (np.count_nonzero(changes) + 1) * _LONG_RUN <= len(groups)
         self.starts = np.append(0, np.flatnonzero(changes) + 1) if has_runs else None
         self.owners = groups if self.starts is None else groups[self.starts]
+        self.lengths = None if self.starts is None else np.diff(self.starts, append=len(groups))
+
+    def long_runs(self, width: int) -> list[tuple[int, slice]]:
+        """Each run of one group's rows with that group, if they are long enough to work on one at a time."""
+        if self.starts is None or not suits_blas(len(self.groups), width, len(self.starts)):
+            return []
+        edges = self.starts.tolist()
+        return list(zip(self.owners.tolist(), map(slice, edges, [*edges[1:], None]), strict=True))
 
     def sums(self, values: Vector) -> Vector:
         pieces = values if self.starts is None else np.add.reduceat(values, self.starts)
@@ -30,9 +38,9 @@ class Grouping:
 
     def spread(self, by_group: Vector) -> Vector:
         """Each row's group's value."""
-        if self.starts is None:
+        if self.lengths is None:
             return by_group.take(self.groups, mode="clip")
-        return np.repeat(by_group[self.owners], np.diff(self.starts, append=len(self.groups)))
+        return np.repeat(by_group[self.owners], self.lengths)
 
 
 def in_groups(groups: Indices, count: int) -> tuple[Indices, list[int]]:
@@ -41,18 +49,18 @@ def in_groups(groups: Indices, count: int) -> tuple[Indices, list[int]]:
     return order, [0, *np.bincount(groups, minlength=count).cumsum().tolist()]
 
 
+def suits_blas(rows: int, width: int, runs: int) -> bool:
+    """Whether runs of one group's rows are so long that a call to BLAS for each is the faster way."""
+    return rows * width**2 >= _BLAS_PRODUCTS * runs
+
+
 def cross_products(block: Matrix, by: Grouping) -> Matrix:
     """cross[j, k, g] = Σ block[j, i] block[k, i] over the rows i of group g, at least for k ≥ j."""
     width, rows = block.shape
     cross = np.zeros((width, width, by.count))
-    if by.starts is not None and rows * width**2 >= _BLAS_PRODUCTS * len(by.starts):
-        for group, run in zip(by.owners.tolist(), np.split(block, by.starts[1:], axis=1), strict=True):
-            cross[..., group] += run @ run.T
-    elif rows * width**2 >= _BLAS_PRODUCTS * by.count:
-        order, edges = in_groups(by.groups, by.count)
-        for group in range(by.count):
-            own = block.take(order[edges[group] : edges[group + 1]], axis=1)
-            cross[..., group] = own @ own.T
+    if runs := by.long_runs(width):
+        for group, run in runs:
+            cross[..., group] += block[:, run] @ block[:, run].T
     else:
         product = np.empty(rows)
         for j, k in zip(*np.triu_indices(width), strict=True):

@@ -133,4 +133,4 @@ def _first(groups: Indices, positions: Indices, count: int) -> Indices:
 
 
 def _batch_rows(numbering: Numbering, width: int) -> int:
-    return min(max(BATCH_ROWS, _ROWS_PER_GROUP * numbering.count), _BATCH_CELLS // max(width, 1))
+    return min(max(2 * BATCH_ROWS, _ROWS_PER_GROUP * numbering.count), _BATCH_CELLS // max(width, 1))

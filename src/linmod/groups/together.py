@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -32,25 +32,39 @@ class _Anchored:
     def only(self, places: Indices) -> "_Anchored":
         return _Anchored(self.design, self.groups[places], self.anchors[:, places])
 
-    def block(self, selection: Selection, by: Grouping) -> Matrix:
+    @cached_property
+    def shifts(self) -> Matrix:
+        """What is taken off each row of `block`."""
+        none = np.zeros((1, len(self.groups)))
+        if self.design.layout.intercept:
+            return np.concatenate([none, self.anchors[1:]])
+        return np.concatenate([0 * self.anchors, none, self.anchors[-1:]])
+
+    def block(self, selection: Selection, places: Indices) -> tuple[Matrix, Grouping]:
         """[Z y]' √W. Without an intercept nothing is shifted, and 1 and the shifted y follow for the centred R²."""
-        columns = _columns(self.design, selection)
-        shifts: list[Vector | None] = [None, *self.anchors[1:]]
+        columns, shifts, weights = _columns(self.design, selection), self.shifts, selection.weights
         if not self.design.layout.intercept:
-            shifts = [None] * (len(columns) + 1) + [self.anchors[-1]]
             columns += [np.ones(selection.size), columns[-1]]
-        block = np.empty((len(columns), selection.size))
+        block, by, order = np.empty((len(columns), selection.size)), Grouping(places, len(self.groups)), None
+        if by.starts is None and algebra.suits_blas(len(places), len(columns), by.count):
+            order, _ = algebra.in_groups(places, by.count)
+            by, weights = Grouping(places[order], by.count), None if weights is None else weights[order]
+        runs = by.long_runs(len(columns))
         for row, column, shift in zip(block, columns, shifts, strict=True):
-            np.subtract(column, 0.0 if shift is None else by.spread(shift), out=row)
-        if (weights := selection.weights) is not None:
+            ordered = column if order is None else column.take(order, out=row, mode="clip")
+            if not runs and shift.any():
+                np.subtract(ordered, by.spread(shift), out=row)
+            elif order is None:
+                row[:] = column
+        for group, run in runs:
+            block[:, run] -= shifts[:, group, None]
+        if weights is not None:
             block *= np.sqrt(weights)
-        return block
+        return block, by
 
     def problems(self, cross: Matrix, census: Census) -> Problems:
-        squares = np.einsum("jjg->jg", cross)[: len(self.anchors)]
-        shift = self.anchors * self.design.layout.intercept
-        shift[0] = 0
-        return Problems(shift, squares, census.used[self.groups])
+        size = len(self.anchors)
+        return Problems(self.shifts[:size], np.einsum("jjg->jg", cross)[:size], census.used[self.groups])
 
 
 def fit_together(passes: Passes, census: Census, cohorts: Sequence[Cohort]) -> list[Fits]:
@@ -122,8 +136,7 @@ def _summarise(
         summaries = {}
         with np.errstate(all="ignore"):
             for number, part, places in parts(selection, groups) if len(groups) else ():
-                by = Grouping(places, len(cohorts[number].groups))
-                summaries[number] = summary(cohorts[number].block(part, by), by)
+                summaries[number] = summary(*cohorts[number].block(part, places))
         return summaries
 
     merged = passes(cohort_of >= 0, task, partial(_merge, merge), max(len(cohort.anchors) for cohort in cohorts))

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from linmod.arrays import Vector
 from linmod.errors import counted
-from linmod.present.numbers import STAR_LEGEND, aligned, common_format, stars
+from linmod.present.numbers import STAR_LEGEND, aligned, common_format, stars, without_noise
 
 if TYPE_CHECKING:
     from linmod.groups.results import Results
@@ -47,7 +48,7 @@ def _parts(results: "Results", most: int) -> tuple[str, list[list[str]], list[st
     lines.append(["Sigma", *_numbers(measures["sigma"].to_numpy())])
     lines.append(["R-squared", *("NA" if r is None else f"{r:.4f}" for r in measures["r_squared_centered"])])
     if measures["reason"].is_not_null().any():
-        lines.append(["Note", *measures["reason"].fill_null("")])
+        lines.append(["Note", *(reason.partition(". ")[0] for reason in measures["reason"].fill_null(""))])
 
     notes = [f"Signif. codes:  {STAR_LEGEND}"]
     if left_out := int(results.measures["left_out"].sum()):
@@ -63,5 +64,5 @@ def _parts(results: "Results", most: int) -> tuple[str, list[list[str]], list[st
     return title, [list(row) for row in zip(*lines, strict=True)], notes
 
 
-def _numbers(values: np.ndarray) -> list[str]:
-    return [cell.replace("NaN", "NA") for cell in common_format(values.tolist(), 4)]
+def _numbers(values: Vector) -> list[str]:
+    return [cell.replace("NaN", "NA") for cell in common_format(without_noise(values.tolist(), 13), 4)]
