@@ -41,8 +41,6 @@ def chosen_fit(original: Fit, sample: Sample, terms: Terms) -> Fit:
         fit = fit_request(request, whole.source, whole.id, learned)
     else:
         fit = _from_columns(sample, design, columns)
-    if original.covariance.middle is None:
-        return fit
     return with_covariance(fit, **original.covariance.options)
 
 

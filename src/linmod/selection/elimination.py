@@ -42,7 +42,7 @@ def _shrinking(walk: Walk) -> Iterator[Walk]:
         statistics = walk.f_tests(drops)[0]
         # Of terms that tie, as aliased ones do, the last goes.
         weakest = len(statistics) - 1 - first_lowest(np.where(drops.df > 0, statistics, -1.0)[::-1])
-        df = walk.move(-1, drops.terms[weakest])
+        df = walk.become(walk.after(-1, drops.terms[weakest]))
         walk.record(float(statistics[weakest]) if drops.df[weakest] else math.nan, -1, drops.terms[weakest], df)
         yield walk
 

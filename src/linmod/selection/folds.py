@@ -71,13 +71,15 @@ class Folds:
     count: int
     columns: tuple[str, ...]  # of the data, that `of` reads
     _units: _Units
-    _sorted: NDArray[Any] | None  # the units in use; None if they are too many rows to list
-    _deal: NDArray[np.int16]
+    _sorted: NDArray[Any] | None  # the units in use; None if they are all the rows, or too many to list
+    _deal: Indices
 
-    def of(self, selection: Selection) -> NDArray[np.int16]:
+    def of(self, selection: Selection) -> Indices:
         """Each row's fold. That of a row of zero weight means nothing."""
         if self._sorted is None and selection.kept is None:
-            return np.resize(np.roll(self._deal, -selection.batch.start), selection.size)
+            start = selection.batch.start % len(self._deal)
+            stop = start + selection.size
+            return (self._deal if stop <= len(self._deal) else np.resize(self._deal, stop))[start:stop]
         units, codes = self._units.of(selection)
         places = units % len(self._deal) if self._sorted is None else np.searchsorted(self._sorted, units)
         folds = self._deal.take(places, mode="clip")
@@ -90,9 +92,7 @@ def deal(fit: Fit, folding: Folding) -> Folds:
     columns = tuple(columns_of(nodes, fit.source))
     units = _Units(folding.group, learn(nodes, fit.source, fit.design.learned) if nodes else {})
     listed: NDArray[Any] | None = None
-    if not nodes and fit.tally.used == fit.tally.read <= _MOST_DEALT:
-        listed = np.arange(fit.tally.used)
-    elif nodes or fit.tally.used <= _MOST_DEALT:
+    if nodes or (fit.tally.used < fit.tally.read and fit.tally.used <= _MOST_DEALT):
         listed = _distinct(fit.fold(partial(_units_in, units), _merged, columns))
     size, noun = (fit.tally.used if listed is None else len(listed)), "group" if nodes else "row"
     count = min(folding.count or size, size)
@@ -100,8 +100,8 @@ def deal(fit: Fit, folding: Folding) -> Folds:
         raise LinmodError(f"cross-validation needs at least two {noun}s, and there is only one.")
     if count > MOST_FOLDS:
         raise LinmodError(f"this takes {counted(count, 'fold')}, and the limit is {MOST_FOLDS:,}. Try folds=10.")
-    order = np.random.default_rng(folding.seed).permutation(_MOST_DEALT if listed is None else size)
-    return Folds(count, columns, units, listed, (order % count).astype(np.int16))
+    order = np.random.default_rng(folding.seed).permutation(min(size, _MOST_DEALT) if listed is None else size)
+    return Folds(count, columns, units, listed, order % count)
 
 
 def _units_in(units: _Units, rows: Rows) -> list[NDArray[Any]]:

@@ -15,13 +15,13 @@ from linmod.selection.pool import Pool
 from linmod.selection.sample import Sample
 from linmod.selection.scope import Given, check_count, joined, scope_text
 from linmod.selection.stepwise import DIRECTIONS, Stepwise
+from linmod.selection.subsets import BestSubset, Progress, best_models, measures
 from linmod.selection.training import Trainer
 from linmod.selection.walk import Move, Walk
 
-Stage: TypeAlias = Stepwise | Elimination
+Stage: TypeAlias = Stepwise | Elimination | BestSubset
 
 _LEVEL = 0.05
-_SPELLINGS = {"adjr2": "adj_r_squared", "adj_r2": "adj_r_squared", "p_value": "p"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ def step(
     adjust: str | None,
     steps: int | None,
 ) -> Fit:
-    criterion = choose("criterion", _SPELLINGS.get(str(criterion).casefold(), criterion), list(TITLES))
+    criterion = choose("criterion", criterion, list(TITLES))
     for name, value in {"enter": enter, "stay": stay, "adjust": adjust}.items():
         if value is not None and criterion != "p":
             raise LinmodError(f'{name} belongs to a search by p-value. Add criterion="p", or leave it out.')
@@ -88,6 +88,16 @@ def rfe(fit: Fit, keep: int | None, folds: int | str, seed: int, group: str | No
     return _select(fit, Elimination(int(keep), None))
 
 
+def best_subset(
+    fit: Fit, progress: Progress, criterion: str = "bic", max_size: int | None = None, keep: Given | None = None
+) -> tuple[Fit, dict[str, Any]]:
+    """The best subset by a criterion, and the table of the best of each size."""
+    stage = BestSubset(choose("criterion", criterion, ("aic", "bic", "adj_r_squared", "cp")), max_size, keep, progress)
+    sample = Sample.whole(Pool(fit, fit.design.terms))
+    models = best_models(sample, max_size, keep, progress)
+    return _selected(fit, stage, stage.choose(sample, stage.scope(fit.design.terms), models)), measures(sample, models)
+
+
 def _select(fit: Fit, stage: Stage) -> Fit:
     scope = stage.scope(fit.design.terms)
     pool = Pool(fit, scope.upper)
@@ -95,8 +105,12 @@ def _select(fit: Fit, stage: Stage) -> Fit:
     if stage.folding is not None:
         trainer = Trainer(pool)
         sample = trainer.with_splits(sample, trainer.working.sums(deal(pool.fit, stage.folding)).total(axis=1))
-    walk = stage.run(sample, scope)
-    chosen = chosen_fit(fit, sample, pool.terms_of(walk.model))
+    return _selected(fit, stage, stage.run(sample, scope))
+
+
+def _selected(fit: Fit, stage: Stage, walk: Walk) -> Fit:
+    pool = walk.pool
+    chosen = chosen_fit(fit, walk.sample, pool.terms_of(walk.model))
     history, earlier = _history(walk.moves, stage.criterion), fit.search
     if earlier is None:
         return replace(chosen, search=Search(stage.description, history, Plan(fit.design.terms, (stage,), pool)))

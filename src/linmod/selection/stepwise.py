@@ -58,10 +58,14 @@ class Stepwise:
             if pick is None or (model := frozenset(walk.after(pick.sign, pick.term))) in seen:
                 break
             seen.add(model)
-            df = walk.move(pick.sign, pick.term)
-            walk.record(judge.value(pick), pick.sign, pick.term, df)
-            if walk.span.rank >= sample.nobs:
+            before = walk.model
+            df = walk.become(walk.after(pick.sign, pick.term))
+            value = judge.value(pick) if walk.span.rank < sample.nobs else math.nan
+            # A move can recode a factor, and then the model is not the one that was scored.
+            if walk.span.rank >= sample.nobs or (df and judge.is_worse(value)):
+                walk.become(before)
                 break
+            walk.record(value, pick.sign, pick.term, df)
         return walk
 
     def _pick(self, walk: Walk, judge: "_ByTest | _ByMeasure") -> _Pick | None:
@@ -87,7 +91,10 @@ class _ByMeasure:
         span = self.walk.span
         if self.criterion == "press":
             return float(self.sample.press(span, [span.vectors[:0]], 1)[0])
-        return float(self._measure(self.walk.rss, span.rank)) if span.rank < self.sample.nobs else math.nan
+        return float(self._measure(self.walk.rss, span.rank))
+
+    def is_worse(self, value: float) -> bool:
+        return first_lowest(self.sign * np.array([value, self.walk.moves[-1].value])) == 1
 
     def pick(self, options: list[Options]) -> _Pick | None:
         current = self.walk.moves[-1].value
@@ -139,6 +146,9 @@ class _ByTest:
 
     def value(self, pick: _Pick | None) -> float:
         return math.nan if pick is None else pick.value
+
+    def is_worse(self, _: float) -> bool:
+        return False
 
     def pick(self, options: list[Options]) -> _Pick | None:
         walk, settings = self.walk, self.settings

@@ -1,8 +1,10 @@
 """The best model of each size, on whole terms and with every interaction's margins."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,12 @@ import numpy as np
 from linmod.arrays import Indices
 from linmod.errors import LinmodError, counted, suggestion
 from linmod.fit import Fit
+from linmod.formula.terms import Terms
 from linmod.selection import branch, criteria
 from linmod.selection.pool import Choice, Pool
 from linmod.selection.sample import Sample
-from linmod.selection.scope import Given, check_count, named_terms, scope_text
+from linmod.selection.scope import Given, Scope, check_count, named_terms, scope_text
+from linmod.selection.walk import Walk, first_lowest
 
 Progress = Callable[[float, int], None]  # told the seconds spent and the branches searched
 
@@ -22,18 +26,61 @@ _MOST_INTERPRETED = 20  # columns; such a search is over before Numba could be i
 _BUDGET = 200_000_000  # a fraction of a second, after which Python can see an interrupt
 
 
+@dataclass(frozen=True)
+class BestSubset:
+    """The search that takes, of the best models of each size, the one that a criterion prefers."""
+
+    criterion: str
+    max_size: int | None
+    keep: Given | None
+    progress: Progress
+
+    folding = None
+
+    @property
+    def description(self) -> str:
+        return f"best subsets and {criteria.TITLES[self.criterion]}"
+
+    def scope(self, model: Terms) -> Scope:
+        return Scope(replace(model, terms=()), replace(model, terms=()), model)
+
+    def run(self, sample: Sample, scope: Scope) -> Walk:
+        return self.choose(sample, scope, best_models(sample, self.max_size, self.keep, self.progress))
+
+    def choose(self, sample: Sample, scope: Scope, models: list[Choice]) -> Walk:
+        """The history adds the chosen terms in the formula's order. The empty model competes too."""
+        models = models if self.keep else [[], *models]
+        values = measures(sample, models)[self.criterion] * (-1 if self.criterion == "adj_r_squared" else 1)
+        if np.isnan(values).all():
+            raise LinmodError(f"too few rows for {criteria.TITLES[self.criterion]}. Use fewer candidates, or BIC.")
+        best = models[first_lowest(np.where(np.isnan(values), np.inf, values))]
+        path = measures(sample, [best[:size] for size in range(len(best) + 1)])[self.criterion].tolist()
+        walk = Walk(sample, scope)
+        walk.record(path[0])
+        for term, value in zip(best, path[1:], strict=True):
+            walk.record(value, 1, term, walk.become(walk.after(1, term)))
+        return walk
+
+
 def best_subsets(fit: Fit, max_size: int | None, keep: Given | None, progress: Progress) -> dict[str, Any]:
-    pool = Pool(fit, fit.design.terms)
-    sample, everything, forced = Sample.whole(pool), list(range(len(pool.keys))), _forced(pool, keep)
-    if not everything:
+    sample = Sample.whole(Pool(fit, fit.design.terms))
+    return measures(sample, best_models(sample, max_size, keep, progress))
+
+
+def best_models(sample: Sample, max_size: int | None, keep: Given | None, progress: Progress) -> list[Choice]:
+    count, forced = len(sample.pool.keys), _forced(sample.pool, keep)
+    if not count:
         raise LinmodError("the model has no terms to choose from. Fit it with all the candidates.")
-    largest = len(everything) if max_size is None else min(check_count("max_size", max_size, 1), len(everything))
+    largest = count if max_size is None else min(check_count("max_size", max_size, 1), count)
     if largest < len(forced):
         raise LinmodError(f"max_size is {largest}, but keep holds {counted(len(forced), 'term')} with their margins.")
-    free = [place for place in everything if place not in forced]
+    free = [place for place in range(count) if place not in forced]
     found = _search(sample, forced, free, largest - len(forced), progress) if largest > len(forced) else []
-    models = [sorted(forced + terms) for terms in [[], *found] if forced or terms]
+    return [sorted(forced + terms) for terms in [[], *found] if forced or terms]
 
+
+def measures(sample: Sample, models: list[Choice]) -> dict[str, Any]:
+    pool = sample.pool
     span, rss, rank = sample.span([]), np.empty(len(models)), np.empty(len(models))
     for i, model in enumerate(models):
         span.move_to(pool.columns(model))
@@ -45,7 +92,7 @@ def best_subsets(fit: Fit, max_size: int | None, keep: Given | None, progress: P
         "terms": [list(pool.terms_of(model).labels) for model in models],
         "rss": rss,
         "adj_r_squared": criteria.adjusted_r_squared(judged, rank, nobs, sample.variance([])),
-        "cp": criteria.mallows_cp(judged, rank, nobs, sample.variance(everything)),
+        "cp": criteria.mallows_cp(judged, rank, nobs, sample.variance(list(range(len(pool.keys))))),
         "aic": criteria.information(judged, rank, nobs, log_weights, 2),
         "bic": criteria.information(judged, rank, nobs, log_weights, math.log(nobs)),
     }
@@ -67,7 +114,7 @@ def _search(sample: Sample, forced: Choice, free: Choice, largest: int, progress
     tree = _plant(sample, forced, free, largest)
     advance: Callable[[branch.Tree, int, int], tuple[int, int]] = branch.advance
     budget = _BUDGET // 500
-    if tree.factors.shape[2] > _MOST_INTERPRETED:
+    if tree.factors.shape[2] > _MOST_INTERPRETED or "linmod.selection.compiled" in sys.modules:
         from linmod.selection import compiled
 
         advance, budget = compiled.advance, _BUDGET

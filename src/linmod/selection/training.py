@@ -1,10 +1,11 @@
 """One pass gives each fold's cross-products; sums of them give the fit without any fold.
 
-They are taken of *working columns*. Those are the kept columns of Z and the response where that loses no
-digits, and otherwise the orthonormal basis of the whole fit and its residuals.
+They are taken of *working columns*. Those are the kept columns of Z and the response. Where that would lose
+digits, the whole fit's orthonormal basis takes the place of Z, and its residuals that of the response.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
@@ -15,15 +16,17 @@ from linmod.arrays import Indices, Matrix, Vector
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.rows import Rows
+from linmod.selection import products
 from linmod.selection.folds import Folds
 from linmod.selection.pool import Pool
 from linmod.selection.sample import Sample
 from linmod.solver.dense import Dense
-from linmod.solver.matrix import CrossParts, ModelMatrix, add_parts, grid
+from linmod.solver.matrix import CrossParts, add_parts, grid
 from linmod.solver.triangle import cholesky_in_order, invert_upper, solve_upper
 
 _MOST_GROWTH = 1e5  # a larger VIF, or 1 / (1 − R²), would cost plain cross-products their 11th digit
 _UNRESOLVED, _ROUNDING = 1e-10, 1e-18  # squared pivots: of the training rows' square, and of all rows'
+_MOST_STACKED = 48
 MOST_CELLS = 100_000_000
 
 _ByCell: TypeAlias = dict[int, CrossParts]  # each ends with the count of observations and the sum of log weights
@@ -36,17 +39,21 @@ class Sums(NamedTuple):
     counts: Vector  # the observations, and the sum of their log weights
 
     def total(self, axis: int) -> "Sums":
-        return Sums(self.cross.sum(axis=axis), self.counts.sum(axis=axis))
+        cross = self.cross.squeeze(axis) if self.cross.shape[axis] == 1 else self.cross.sum(axis=axis)
+        return Sums(cross, self.counts.sum(axis=axis))
 
-    def each_and_rest(self) -> Iterator[tuple["Sums", "Sums"]]:
-        """The rest is added up, since taking a fold from the total could cancel."""
-        later, earlier = np.zeros_like(self.cross), np.zeros_like(self.cross[0])
-        for fold in range(len(later) - 1, 0, -1):
-            np.add(later[fold], self.cross[fold], out=later[fold - 1])
-        total = self.counts.sum(axis=0)
-        for cross, counts, after in zip(self.cross, self.counts, later, strict=True):
-            yield Sums(cross, counts), Sums(earlier + after, total - counts)
-            earlier += cross
+    def others(self) -> "Sums":
+        """For each fold, the sum of the others. They are added up, since taking it from the total could cancel."""
+        rest, later = np.zeros_like(self.cross), np.zeros_like(self.cross[0])
+        for fold in range(1, len(rest)):
+            np.add(rest[fold - 1], self.cross[fold - 1], out=rest[fold])
+        for fold in range(len(rest) - 1, 0, -1):
+            later += self.cross[fold]
+            rest[fold - 1] += later
+        return Sums(rest, self.counts.sum(axis=0) - self.counts)
+
+    def each(self) -> Iterator["Sums"]:
+        return map(Sums, self.cross, self.counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,18 +64,22 @@ class Working:
     def is_whitened(self) -> bool:
         solution = self.fit.solution
         inflation = (solution.shifted_inverse**2).sum(axis=1) * (solution.triangle**2).sum(axis=0)
-        explained = float(solution.effects @ solution.effects)
-        return bool(inflation.max(initial=0) > _MOST_GROWTH or explained > _MOST_GROWTH * solution.rss)
+        return bool(inflation.max(initial=0) > _MOST_GROWTH)
+
+    @cached_property
+    def has_residuals(self) -> bool:
+        solution = self.fit.solution
+        return self.is_whitened or bool(solution.effects @ solution.effects > _MOST_GROWTH * solution.rss)
 
     def on_columns(self, combinations: Matrix) -> Matrix:
         """Combinations of the working columns as combinations of Z. Their share of y stays as it is."""
         solution = self.fit.solution
         if self.is_whitened:
-            fitted = np.multiply.outer(solution.shifted_coefficients, combinations[-1])
-            return np.asarray(solution.shifted_inverse @ combinations[:-1] - fitted)
-        weights = np.zeros((solution.width, *combinations.shape[1:]))
-        weights[solution.kept] = combinations[:-1]
-        return weights
+            weights = solution.shifted_inverse @ combinations[:-1]
+        else:
+            weights = np.zeros((solution.width, combinations.shape[1]))
+            weights[solution.kept] = combinations[:-1]
+        return weights - np.outer(solution.shifted_coefficients, combinations[-1]) if self.has_residuals else weights
 
     @cached_property
     def recipes(self) -> Matrix:
@@ -78,10 +89,12 @@ class Working:
         recipes[-1, -1] = 1
         if self.is_whitened:
             recipes[:-1] = np.column_stack([solution.triangle, solution.effects])
-        else:
-            recipes[np.arange(solution.rank), solution.kept] = 1
-            aliased = solution.triangle[:, solution.aliased]
-            recipes[:-1, solution.aliased] = solution.shifted_inverse[solution.kept] @ aliased
+            return recipes
+        recipes[np.arange(solution.rank), solution.kept] = 1
+        recipes[:-1, solution.aliased] = (
+            solution.shifted_inverse[solution.kept] @ solution.triangle[:, solution.aliased]
+        )
+        recipes[:-1, -1] = solution.shifted_coefficients[solution.kept] * self.has_residuals
         return recipes
 
     @cached_property
@@ -97,7 +110,7 @@ class Working:
         if (cells := shape[0] * shape[1]) > 10 and cells * size**2 > MOST_CELLS:
             raise LinmodError(f"{cells:,} folds of {size - 1:,} coefficients need too much memory. Use fewer folds.")
         also = [*outer.columns, *(() if inner is None else inner.columns)]
-        by_cell = fit.fold(partial(_cell_parts, outer, inner, self.is_whitened), _add_cells, also)
+        by_cell = fit.fold(partial(_cell_parts, outer, inner, self.is_whitened, self.has_residuals), _add_cells, also)
         cross, counts = np.zeros((cells, size, size)), np.zeros((cells, 2))
         working = np.append(fit.solution.kept, fit.solution.width)
         for cell, (*parts, counts[cell]) in by_cell.items():
@@ -106,11 +119,24 @@ class Working:
 
     def factorise(self, cross: Matrix) -> tuple[Matrix, Indices]:
         """The factor of some rows' cross-products without its zero rows, and the columns that those rows keep."""
-        floors = np.maximum(_UNRESOLVED * cross.diagonal(), np.append(_ROUNDING * self.squares, 0.0))
-        factor, is_kept = cholesky_in_order(cross, floors)
+        factor, is_kept = cholesky_in_order(cross, self._floors(cross))
         return (factor if is_kept[:-1].all() else factor[np.append(is_kept[:-1], True)]), np.flatnonzero(is_kept[:-1])
 
-    def solve(self, cross: Matrix) -> tuple[Vector, Matrix]:
+    def _floors(self, cross: Matrix) -> Matrix:
+        return np.asarray(np.maximum(_UNRESOLVED * cross.diagonal(0, -2, -1), np.append(_ROUNDING * self.squares, 0)))
+
+    def solve_each(self, crosses: Matrix) -> list[tuple[Vector, Matrix]]:
+        """Small systems of full rank are solved in one call, since the calls cost more than the arithmetic."""
+        with suppress(np.linalg.LinAlgError):
+            if crosses.shape[1] <= _MOST_STACKED:
+                factors = np.linalg.cholesky(crosses).mT
+                if (factors.diagonal(0, 1, 2) ** 2 > self._floors(crosses)).all():
+                    residuals = np.ones(crosses.shape[:2])
+                    residuals[:, :-1] = -np.linalg.solve(factors[:, :-1, :-1], factors[:, :-1, -1:])[..., 0]
+                    return [(residual, crosses[0, :, :0]) for residual in residuals]
+        return [self._solve(cross) for cross in crosses]
+
+    def _solve(self, cross: Matrix) -> tuple[Vector, Matrix]:
         """Combinations of the working columns: the residual, and those that are zero in all of these rows."""
         factor, kept = self.factorise(cross)
         others = np.delete(np.arange(len(cross)), kept)
@@ -142,7 +168,7 @@ class Trainer:
 
     def with_splits(self, sample: Sample, by_fold: Sums) -> Sample:
         def splits() -> Iterator[tuple[Sample, Callable[[Vector], float]]]:
-            for held, rest in by_fold.each_and_rest():
+            for held, rest in zip(by_fold.each(), by_fold.others().each(), strict=True):
                 if held.counts[0] and rest.counts[0]:
                     yield self.sample(rest), partial(self._squared_error, held.cross)
 
@@ -157,38 +183,24 @@ def _add_cells(first: _ByCell, second: _ByCell) -> _ByCell:
     return first | {cell: add_parts(first[cell], parts) if cell in first else parts for cell, parts in second.items()}
 
 
-def _cell_parts(outer: Folds, inner: Folds | None, whitened: bool, rows: Rows) -> _ByCell:
-    selection = rows.selection
-    cells = outer.of(selection) if inner is None else outer.of(selection) * np.intp(inner.count) + inner.of(selection)
-    weights, precision, frequencies = selection.weights, selection.precision, selection.frequencies
-    basis = rows.whitened() if whitened else None
-    response = rows.residuals if whitened else rows.design.target(selection)
-    by_cell = {}
-    for cell, places in by_fold(cells):
-        own = None if weights is None else weights[places]
-        if basis is None:
-            parts = rows_of(rows.matrix, places).cross(own, [response[places]], [rows.solution.shift.response])
-        else:
-            columns = [*basis.take(places, axis=1), response[places]]
-            parts = [Dense(len(places), columns, np.zeros(len(columns)), rows.scorer.compiled).cross(own)]
-        counts = np.array([len(places), 0.0])
-        if own is not None:
-            copies = (own > 0) * (1.0 if frequencies is None else frequencies[places])
-            logs = 0.0 if precision is None else copies @ np.log(np.where(own > 0, precision[places], 1.0))
-            counts[:] = copies.sum(), logs
-        by_cell[cell] = [*parts, counts]
-    return by_cell
-
-
-def by_fold(folds: Indices) -> list[tuple[int, Indices]]:
-    """The places of the rows of each fold that has some."""
-    order = np.argsort(folds, kind="stable")
-    ordered = folds.take(order)
-    starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
-    return [(int(folds[places[0]]), places) for places in np.split(order, starts) if len(places)]
-
-
-def rows_of(matrix: ModelMatrix, places: Indices) -> ModelMatrix:
-    dense = replace(matrix.dense, size=len(places), columns=[column.take(places) for column in matrix.dense.columns])
-    values = [None if each is None else each.take(places) for each in matrix.values]
-    return replace(matrix, dense=dense, cells=[cells.take(places) for cells in matrix.cells], values=values)
+def _cell_parts(outer: Folds, inner: Folds | None, whitened: bool, has_residuals: bool, rows: Rows) -> _ByCell:
+    selection, weights = rows.selection, rows.selection.weights
+    cells, count = outer.of(selection), outer.count
+    if inner is not None:
+        cells, count = cells * inner.count + inner.of(selection), count * inner.count
+    if whitened:
+        columns = [*rows.whitened(), rows.residuals]
+        dense = Dense(selection.size, columns, np.zeros(len(columns)), rows.scorer.compiled)
+        parts = products.dense_crosses(dense, weights, cells, count)
+    elif has_residuals:
+        parts = products.crosses(rows.matrix, rows.residuals, 0.0, weights, cells, count)
+    else:
+        response, shift = rows.design.target(selection), rows.solution.shift.response
+        parts = products.crosses(rows.matrix, response, shift, weights, cells, count)
+    copies, counts = None, np.zeros((count, 2))
+    if weights is not None:
+        copies = (weights > 0) * (1.0 if selection.frequencies is None else selection.frequencies)
+        if selection.precision is not None:
+            counts[:, 1] = np.bincount(cells, copies * np.log(np.where(weights > 0, selection.precision, 1.0)), count)
+    counts[:, 0] = np.bincount(cells, copies, count)
+    return {cell: [*own, counts[cell]] for cell, own in parts.items()}

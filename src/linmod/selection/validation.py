@@ -12,13 +12,13 @@ from linmod.arrays import Indices, Mask, Matrix, Vector
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.rows import Rows
+from linmod.selection import products
 from linmod.selection.folds import Folding, Folds, deal
 from linmod.selection.sample import LEAST_SLACK
 from linmod.selection.search import Plan
-from linmod.selection.training import Trainer, Working, by_fold, rows_of
+from linmod.selection.training import Trainer, Working
 
 _LEAK = 1e-7  # of a column's length: a row that breaks a dependence by more lies outside what was learned
-_MOST_AT_ONCE = 16  # with more folds, sorting the rows is cheaper than predicting each by every fold's model
 
 
 class Validation(NamedTuple):
@@ -40,18 +40,20 @@ class _Trained(NamedTuple):
 def cross_validate(fit: Fit, folds: int | str, seed: int, group: str | None) -> Validation:
     folding = Folding.given(fit, folds, seed, group)
     if fit.search is not None:
-        return _of_search(fit, folding)
+        if fit.search.plan is None:
+            raise LinmodError(
+                "this repeats the search on the rows, which a saved model does not hold. Select it again."
+            )
+        return _of_search(fit, fit.search.plan, folding)
     if folding.count is None and folding.group is None:
         return Validation(_metrics(fit, fit.fold(_left_out_errors, np.add), fit.nobs), None, None, folding)
     dealt, working = deal(fit, folding), Working(fit)
-    solved = [working.solve(rest.cross) for _, rest in working.sums(dealt).total(axis=1).each_and_rest()]
+    solved = working.solve_each(working.sums(dealt).total(axis=1).others().cross)
     sums = _score(working, dealt, solved)
     return Validation(_metrics(fit, sums, dealt.count), _fold_table(sums), None, folding)
 
 
-def _of_search(fit: Fit, folding: Folding) -> Validation:
-    assert fit.search is not None and fit.source
-    plan: Plan = fit.search.plan
+def _of_search(fit: Fit, plan: Plan, folding: Folding) -> Validation:
     pool = plan.pool_for(fit)
     trainer, dealt = Trainer(pool), deal(pool.fit, folding)
     inner = next((stage.folding for stage in plan.stages if stage.folding is not None), None)
@@ -59,7 +61,7 @@ def _of_search(fit: Fit, folding: Folding) -> Validation:
     nested = None if inner is None else deal(pool.fit, inner._replace(seed=folding.seed + inner.seed + 1))
     lengths = np.linalg.norm(pool.fit.solution.triangle, axis=0)
     solved, models = [], []
-    for fold, (_, rest) in enumerate(trainer.working.sums(dealt, nested).each_and_rest()):
+    for fold, rest in enumerate(trainer.working.sums(dealt, nested).others().each()):
         sample = replace(trainer.sample(rest.total(axis=0)), outside=(dealt, fold))
         try:
             walk = plan.repeat(trainer.with_splits(sample, rest))
@@ -85,31 +87,23 @@ def _of_search(fit: Fit, folding: Folding) -> Validation:
 
 
 def _score(working: Working, dealt: Folds, solved: list[tuple[Vector, Matrix]]) -> Matrix:
-    # A row breaks one of several dependences just when it breaks a random mixture of them.
-    mix = np.random.default_rng(0).uniform(1, 2, size=max(zeros.shape[1] for _, zeros in solved))
+    # A row breaks one of several dependences just when it breaks an arbitrary mixture of them.
+    mix = 2 + np.sin(np.arange(max(zeros.shape[1] for _, zeros in solved)) ** 2)
     leaks = [zeros @ mix[: zeros.shape[1]] for _, zeros in solved]
     trained = _Trained(*(working.on_columns(np.column_stack(each)) for each in ([miss for miss, _ in solved], leaks)))
     return working.fit.fold(partial(_held_out_errors, dealt, trained), np.add, dealt.columns)
 
 
 def _held_out_errors(dealt: Folds, trained: _Trained, rows: Rows) -> Matrix:
-    folds, weights = dealt.of(rows.selection).astype(np.intp), rows.selection.weights
-    errors = _by_own_fold(rows, trained.misses, folds)
+    folds, weights = dealt.of(rows.selection), rows.selection.weights
+    errors = products.times(rows.matrix, trained.misses, folds)
     errors += rows.design.target(rows.selection) - rows.solution.shift.response
     unknown = None
     if trained.leaks.any():
-        unknown = _by_own_fold(rows, trained.leaks, folds) ** 2 * (1 if weights is None else weights) > _LEAK**2
+        unknown = (
+            products.times(rows.matrix, trained.leaks, folds) ** 2 * (1 if weights is None else weights) > _LEAK**2
+        )
     return _error_sums(rows, errors, unknown, folds, dealt.count)
-
-
-def _by_own_fold(rows: Rows, combinations: Matrix, folds: Indices) -> Vector:
-    """z' combinations[:, fold] for each row z."""
-    if combinations.shape[1] <= _MOST_AT_ONCE:
-        return rows.matrix.times(combinations).take(folds * len(folds) + np.arange(len(folds)))
-    values = np.empty(len(folds))
-    for fold, places in by_fold(folds):
-        values[places] = rows_of(rows.matrix, places).times(combinations[:, fold])
-    return values
 
 
 def _left_out_errors(rows: Rows) -> Matrix:

@@ -99,9 +99,9 @@ class Walk:
     def after(self, sign: int, term: int) -> Choice:
         return self.pool.extended(self.model, [term]) if sign > 0 else [each for each in self.model if each != term]
 
-    def move(self, sign: int, term: int) -> int:
+    def become(self, model: Choice) -> int:
         """Returns the degrees of freedom that came or went."""
-        rank, self.model = self.span.rank, self.after(sign, term)
+        rank, self.model = self.span.rank, model
         self.span.move_to(self.pool.columns(self.model))
         return abs(self.span.rank - rank)
 

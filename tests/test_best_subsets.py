@@ -1,0 +1,79 @@
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from selection_support import frame, hierarchical_subsets, measure, problems, refit
+from support import data
+
+from linmod import lm
+from linmod.present import selection as printing
+from linmod.selection import subsets
+
+
+@pytest.fixture(params=["interpreted", "compiled"], scope="module")
+def engine(request):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(subsets, "_MOST_INTERPRETED", 0 if request.param == "compiled" else 1000)
+        if request.param == "interpreted":
+            patch.delitem(sys.modules, "linmod.selection.compiled", raising=False)
+        yield
+
+
+@settings(max_examples=40)
+@given(problems(5), st.data())
+def test_equals_brute_force(engine, problem, draws):
+    formula, rows, options = problem
+    fit = lm(formula, rows, **options)
+    assume(len(fit.terms) <= 9)
+    keep = draws.draw(st.lists(st.sampled_from(fit.terms), max_size=1))
+    best = {}
+    for subset in hierarchical_subsets(fit.terms):
+        if set(keep) <= set(subset):
+            rss = refit(fit, subset, rows, **options)._fit.solution.rss
+            best[len(subset)] = min(best.get(len(subset), np.inf), rss)
+    largest = draws.draw(st.sampled_from([len(fit.terms), *best]))
+    table = fit.best_subsets(largest, keep)
+    assert dict(table["size", "rss"].rows()) == approx({k: v for k, v in best.items() if k <= largest}, rel=1e-9)
+    for row in table.rows(named=True):
+        assert tuple(row["terms"]) in hierarchical_subsets(fit.terms)
+        direct = refit(fit, row["terms"], rows, **options)
+        for name in ("adj_r_squared", "aic", "bic"):
+            assert row[name] == approx(measure(direct, name), rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_thirteen_correlated_predictors(engine, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(40, 13)) @ (np.eye(13) + rng.normal(size=(13, 13)) / 2)
+    y = x[:, :4].sum(axis=1) + 3 * rng.normal(size=40)
+    cross = np.cov(x.T, y) * 39
+    best = np.full(14, np.inf)
+    for bits in range(1, 1 << 13):
+        places = [j for j in range(13) if bits >> j & 1] + [13]
+        best[len(places) - 1] = min(
+            best[len(places) - 1], np.linalg.cholesky(cross[np.ix_(places, places)])[-1, -1] ** 2
+        )
+    fit = lm("y ~ .", {"y": y} | {f"x{j}": x[:, j] for j in range(13)})
+    assert fit.best_subsets()["rss"].to_list() == approx(best[1:], rel=1e-9)
+    assert fit.best_subsets(3)["rss"].to_list() == approx(best[1:4], rel=1e-9)
+
+
+def test_cp_of_the_full_model_is_its_rank():
+    assert lm("y ~ a * g + wide", frame(0)).best_subsets()["cp"][-1] == approx(12)
+
+
+def test_a_long_search_reports_and_can_be_interrupted(monkeypatch, capsys):
+    monkeypatch.setattr(subsets, "_BUDGET", 500)
+    monkeypatch.setattr(printing, "_FIRST_REPORT", 0)
+    fit = lm("mpg ~ .", data("mtcars"))
+    assert len(fit.best_subsets()) == 10
+    assert "Ctrl-C" in capsys.readouterr().err
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        subsets.best_subsets(fit._fit, None, None, interrupt)
