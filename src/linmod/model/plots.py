@@ -29,6 +29,7 @@ class PlotMethods(CoreMethods):
             columns: How many panels stand side by side.
             x: The predictor along the axis of "fit" and "confounder".
             by: What the lines of "fit", "effects" and "confounder" are drawn for.
+            at: Values for predictors in "fit" and "effects", as in `means`.
             level: Of the intervals in "fit", "effects" and "coefficients".
             interval: The band of "fit": "confidence", "prediction" or None.
             segments: Whether "fit" joins each row to its fitted value.

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linmod.arrays import Indices, Vector
+from linmod.arrays import Indices, Mask, Vector
+from linmod.diagnostics import flagged
 from linmod.views.bins import Bins
 
-MOST_POINTS = 3000
+MOST_POINTS = 5000
 EXTREMES = 25  # kept at each end of each axis
 SHAPE = (160, 128)
 FINE = 4096  # cells along an axis whose quantiles are wanted
@@ -24,6 +25,9 @@ class Scatter(NamedTuple):
     y: Vector
     extras: Sequence[Vector] = ()  # carried along with each point that is kept
     shape: tuple[int, int] = SHAPE
+
+    def only(self, rows: Mask) -> "Scatter":
+        return self._replace(x=np.where(rows, self.x, np.nan))
 
 
 class Points(NamedTuple):
@@ -56,7 +60,7 @@ class Points(NamedTuple):
         if not len(self.positions):
             return positions[:0]
         places = np.minimum(np.searchsorted(self.positions, positions), len(self.positions) - 1)
-        return places[self.positions[places] == positions]
+        return np.asarray(places[self.positions[places] == positions])
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +84,12 @@ class Cloud:
             points, undefined = points.take(np.flatnonzero(drawn & observed)), int((observed & ~drawn).sum())
         rows = len(points.x)
         bins = Bins.of(points.x, points.y, None if counts is None else points.counts, scatter.shape) if rows else None
-        return Cloud(_kept(points, rows, marked), bins, rows, undefined, marked)
+        return Cloud(_kept(points, rows, bins, marked), bins, rows, undefined, marked)
 
     def __add__(self, other: "Cloud") -> "Cloud":
         rows = self.rows + other.rows
         bins = self.bins + other.bins if self.bins and other.bins else self.bins or other.bins
-        points = _kept(self.points.then(other.points), rows, self.marked)
+        points = _kept(self.points.then(other.points), rows, bins, self.marked)
         return Cloud(points, bins, rows, self.undefined + other.undefined, self.marked)
 
     @property
@@ -100,21 +104,17 @@ class Cloud:
         return self.bins.occupied()
 
 
-def _kept(points: Points, rows: int, marked: Indices) -> Points:
-    if rows <= MOST_POINTS:
+def _kept(points: Points, rows: int, bins: Bins | None, marked: Indices) -> Points:
+    if rows <= MOST_POINTS or bins is None:
         return points.take(np.arange(rows))
-    ends = [largest(values, EXTREMES) for values in (points.x, -points.x, points.y, -points.y)]
+    axes = [points.y] if bins.y.most >= FINE else [points.x, points.y]  # no level is more extreme than another
+    ends = [largest(signed, EXTREMES) for values in axes for signed in (values, -values)]
     return points.take(np.unique(np.concatenate([*ends, points.places(marked)])))
 
 
 def largest(values: Vector, count: int) -> Indices:
-    """The places of the largest values, largest first. Of equal ones the earliest come first, and NaN never."""
-    head = np.argsort(-values[:_GLIMPSE], kind="stable")[:count]
-    head = head[~np.isnan(values[head])]
-    # Few later values beat the best of the first ones, so only those few need sorting.
+    """`flagged.largest`, sped up: few later values beat the best of the first ones, so only those are sorted."""
+    head = flagged.largest(values[:_GLIMPSE], count)
     bar = values[head[-1]] if len(head) == count else -np.inf
-    later = _GLIMPSE + np.flatnonzero(values[_GLIMPSE:] > bar)
-    if len(later) > _GLIMPSE:
-        later = later[values[later] >= np.partition(values[later], -count)[-count]]
-    places = np.concatenate([head, later])
-    return places[np.argsort(-values[places], kind="stable")[:count]]
+    places = np.concatenate([head, _GLIMPSE + np.flatnonzero(values[_GLIMPSE:] > bar)])
+    return np.asarray(places[flagged.largest(values[places], count)])

@@ -1,13 +1,14 @@
 """What the model predicts along one predictor, by the values of another, with the rest at typical ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from linmod.arrays import Matrix, Vector
+from linmod.diagnostics.influence import has_residuals
 from linmod.fit import Fit
 from linmod.inference.axes import axes_for
 from linmod.inference.distributions import f_p_value, t_critical
@@ -19,8 +20,11 @@ from linmod.views.clouds import Cloud, Scatter
 from linmod.views.passes import clouds
 from linmod.views.terms import shape_for
 
+At: TypeAlias = Mapping[str, Any] | None  # values for predictors, as in `means`
+
 MOST_GROUPS = 8
 _CURVE_POINTS = 101
+_MOST_TESTED = 500
 
 
 class Input(NamedTuple):
@@ -28,7 +32,10 @@ class Input(NamedTuple):
 
     name: str
     along: Along
-    values: Sequence[Any]  # its levels, or the only numbers that the model can take; empty if it takes any
+    values: Sequence[Any]  # its levels, or the only numbers to use; empty if any will do
+
+
+ROWS = Input("Row", Along("Row"), ())  # stands in for a predictor where the model has none
 
 
 def predictor_names(fit: Fit) -> list[str]:
@@ -36,12 +43,12 @@ def predictor_names(fit: Fit) -> list[str]:
     return list(dict.fromkeys(name for label in fit.design.variables for name in inputs[label]))
 
 
-def input_named(fit: Fit, name: str) -> Input:
-    axis = axes_for(fit, inputs_of(fit), [name], {}, spread=False)[1][0]
-    is_discrete = axis.is_variable or bool(typical_values(fit)[axis.key].values)
-    has_levels = is_discrete and (axis.kind in ("text", "logical") or len(axis.values) <= 2)
+def input_named(fit: Fit, name: str, at: At) -> Input:
+    axis = axes_for(fit, inputs_of(fit), [name], at or {}, spread=False)[1][0]
+    own = axis.values if axis.is_variable else typical_values(fit)[axis.key].values
+    has_levels = bool(own) and (axis.kind in ("text", "logical") or len(own or ()) <= 2)
     along = Along(axis.key, not axis.is_variable, axis.kind, tuple(axis.labels()) if has_levels else ())
-    return Input(name, along, axis.values if is_discrete else ())
+    return Input(name, along, axis.values if own or name in (at or ()) else ())
 
 
 def moderators(fit: Fit, name: str) -> list[str]:
@@ -53,10 +60,10 @@ def moderators(fit: Fit, name: str) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """Matrices here have a row for each group, and NaN where the data determine nothing."""
+    """Matrices here have a row for each group, or just one, and NaN where the data determine nothing."""
 
     x: Vector
-    groups: Sequence[Any]  # the values of `by`, or one None
+    groups: Sequence[str]
     estimate: Matrix
     low: Matrix
     high: Matrix
@@ -64,26 +71,29 @@ class Effect:
     p_differs: float  # of the test that the groups' lines are parallel; NaN if the model makes them so
 
 
-def effect(fit: Fit, x: Input, by: Input | None, level: float, prediction: bool = False) -> Effect:
-    at: dict[str, Sequence[Any]] = {}
-    if not x.values:
+def effect(fit: Fit, x: Input, by: Input | None, at: At, level: float, interval: str | None = "confidence") -> Effect:
+    chosen, at = [each.name for each in (x, by) if each is not None and each is not ROWS], dict(at or {})
+    if x is not ROWS and not x.along.levels:
         typical = typical_values(fit)[x.along.name]
-        at[x.name] = np.linspace(typical.low or 0.0, typical.high or 0.0, _CURVE_POINTS).tolist()
+        low, high = (typical.low or 0.0, typical.high or 0.0)
+        at[x.name] = sorted(x.values) or np.linspace(low, high, _CURVE_POINTS).tolist()
     if by is not None and not by.values:
         at[by.name] = _low_middle_high(fit, by)
-    grid = reference_grid(fit, [x.name] if by is None else [x.name, by.name], at)
-    size, table = len(grid.axes[0].values), grid_estimates(fit, grid, level)
-    margin = t_critical(level, fit.covariance.df) * np.hypot(table["std_error"], fit.sigma if prediction else 0.0)
-    estimate, margin = table["estimate"].reshape(-1, size), margin.reshape(-1, size)
+    grid = reference_grid(fit, chosen, at)
+    table = grid_estimates(fit, grid, level)
+    noise = {"confidence": 0.0, "prediction": fit.sigma, None: np.nan}[interval]
+    margin = t_critical(level, fit.covariance.df) * np.hypot(table["std_error"], noise)
+    estimate = table["estimate"]
+    if x is ROWS:
+        flat, ends = estimate.repeat(2)[None], np.array([1.0, fit.tally.read])
+        return Effect(ends, (), flat, flat - margin, flat + margin, np.nan, np.nan)
+    size = len(grid.axes[0].values)
     places = np.arange(float(size)) if x.along.levels else np.array(grid.axes[0].values) * x.along.unit
     functions = grid.functions.reshape(-1, size, fit.solution.width)
-    changes = functions - functions[:, :1]
-    groups = [None] if by is None else by.along.levels or grid.axes[1].values
-    tests = (
-        _p_value(fit, changes.mean(axis=0)),
-        _p_value(fit, np.vstack(changes - changes[0]), np.abs(functions).max((0, 1))),
-    )
-    return Effect(places, groups, estimate, estimate - margin, estimate + margin, *tests)
+    changes, sizes = functions - functions[:, :1], np.abs(grid.functions).max(axis=0)
+    tests = _p_value(fit, changes.mean(axis=0), sizes), _p_value(fit, np.vstack(changes - changes[0]), sizes)
+    estimate, margin, groups = estimate.reshape(-1, size), margin.reshape(-1, size), by and grid.axes[1].labels()
+    return Effect(places, groups or (), estimate, estimate - margin, estimate + margin, *tests)
 
 
 def _low_middle_high(fit: Fit, by: Input) -> list[float]:
@@ -94,34 +104,32 @@ def _low_middle_high(fit: Fit, by: Input) -> list[float]:
     return list(np.unique(np.clip(values, typical.low, typical.high)).tolist())
 
 
-def _p_value(fit: Fit, functions: Matrix, sizes: Vector | float = 0.0) -> float:
+def _p_value(fit: Fit, functions: Matrix, sizes: Vector) -> float:
     """Wald's test that all these linear functions are zero, as far as the data determine them."""
     solution, covariance = fit.solution, fit.covariance
-    functions = np.where(np.abs(functions) <= 1e-13 * sizes, 0.0, functions)
+    functions = np.where(np.abs(functions) <= 1e-14 * sizes, 0.0, functions)
     functions = functions[functions.any(axis=1) & solution.estimable(functions)]
-    if not len(functions) or not covariance.scale > 0:
+    if not 0 < min(len(functions), solution.rank) <= _MOST_TESTED or not has_residuals(fit):
         return np.nan
     _, lengths, directions = np.linalg.svd(solution.whiten(functions), full_matrices=False)
     directions = directions[lengths > 1e-9 * lengths[0]]
-    if not len(directions):
+    variance = covariance.of(directions)
+    if not len(directions) or not np.isfinite(variance).all() or np.linalg.matrix_rank(variance) < len(variance):
         return np.nan
     estimates = directions @ solution.effects
-    wald = estimates @ np.linalg.pinv(covariance.of(directions), hermitian=True) @ estimates
-    return float(f_p_value(wald / len(directions), len(directions), covariance.df))
+    return float(
+        f_p_value(estimates @ np.linalg.solve(variance, estimates) / len(variance), len(variance), covariance.df)
+    )
 
 
-class Observed(NamedTuple):
-    cloud: Cloud  # its extras are each row's fitted value and group
-    extents: Cloud  # x, by group
+def observed(fit: Fit, x: Input, by: Along | None) -> list[Cloud]:
+    """The response along a predictor: for all rows, then for each group. Extras are the fitted value and group."""
+    along = None if x is ROWS else x.along
+    return clouds(fit, f"observed {along} {by}", range(-1, len(by.levels) if by else 0), partial(_observed, along, by))
 
 
-def observed(fit: Fit, x: Along | None, by: Along | None) -> Observed:
-    """The response along a predictor, or without one along the rows."""
-    return Observed(*clouds(fit, f"observed {x} {by}", [0, 1], partial(_observed, x, by)))
-
-
-def _observed(x: Along | None, by: Along | None, rows: Rows, _: Sequence[int]) -> Iterator[Scatter]:
+def _observed(x: Along | None, by: Along | None, rows: Rows, wanted: Sequence[int]) -> Iterator[Scatter]:
     places = rows.selection.positions + 1.0 if x is None else x.places(rows)
     groups = np.zeros(len(places)) if by is None else by.places(rows)
-    yield Scatter(places, rows.response, [rows.fitted, groups], shape_for(x or Along("")))
-    yield Scatter(groups, places, shape=shape_for(by or Along("")))
+    whole = Scatter(np.where(np.isnan(groups), np.nan, places), rows.response, [rows.fitted, groups], shape_for(x))
+    return (whole.only(groups == k) if k >= 0 else whole for k in wanted)

@@ -8,6 +8,7 @@ import numpy as np
 
 from linmod.arrays import Indices, Vector
 from linmod.diagnostics.influence import Influence, Scale, has_residuals
+from linmod.diagnostics.products import copies
 from linmod.fit import Fit
 from linmod.rows import Rows
 from linmod.views.clouds import Cloud, Scatter, largest
@@ -29,12 +30,6 @@ def shared(fit: Fit, key: Hashable, compute: Callable[[], T]) -> T:
     return result
 
 
-def observation_counts(rows: Rows) -> Vector | None:
-    """How many observations each row is; None if each is one."""
-    weights, frequencies = rows.selection.weights, rows.selection.frequencies
-    return frequencies if weights is None else (weights > 0) * (1.0 if frequencies is None else frequencies)
-
-
 def clouds(
     fit: Fit,
     family: str,
@@ -48,7 +43,7 @@ def clouds(
         marked = notable_rows(fit)
 
         def task(rows: Rows) -> list[Cloud]:
-            positions, counts = rows.selection.positions, observation_counts(rows)
+            positions, counts = rows.selection.positions, copies(rows)
             return [Cloud.of(scatter, positions, counts, marked) for scatter in scatters(rows, wanted)]
 
         known.update(zip(wanted, fit.fold(task, add_each, also), strict=True))
@@ -80,7 +75,7 @@ def _notable_rows(fit: Fit) -> Indices:
         each, positions = Influence(rows, scale), rows.selection.positions
         remote = np.where(each.hat > 3 * scale.rank / scale.nobs, each.hat, np.nan)
         # Single precision makes ties of values that differ by rounding, so that the earlier row wins.
-        scores = [score.astype(np.float32) for score in (each.cooks_d, np.abs(each.rstandard), remote)]
+        scores = [score.astype(np.float32).astype(float) for score in (each.cooks_d, np.abs(each.rstandard), remote)]
         return [_Leaders(positions, score).best(count) for score, count in zip(scores, _NAMED, strict=True)]
 
     def merge(first: list[_Leaders], second: list[_Leaders]) -> list[_Leaders]:

@@ -7,14 +7,15 @@ import numpy as np
 
 from linmod.arrays import Vector
 from linmod.diagnostics.influence import Influence, Scale
+from linmod.diagnostics.products import copies
 from linmod.fit import Fit
 from linmod.rows import Rows
 from linmod.views.clouds import FINE, Cloud, Scatter
-from linmod.views.passes import clouds, observation_counts
+from linmod.views.passes import clouds
 
 
 def _row_numbers(each: Influence) -> Vector:
-    return each.rows.selection.positions + 1.0
+    return each.rows.selection.positions.astype(np.float64) + 1
 
 
 _VIEWS: dict[str, Callable[[Influence], Scatter]] = {
@@ -45,6 +46,6 @@ def residual_counts(fit: Fit, edges: Vector) -> Vector:
 
     def task(rows: Rows) -> Vector:
         bars = np.searchsorted(edges[1:-1], rows.weighted_residuals)
-        return np.bincount(bars, observation_counts(rows), len(edges) - 1).astype(np.float64)
+        return np.bincount(bars, copies(rows), len(edges) - 1).astype(np.float64)
 
     return fit.fold(task, np.add)

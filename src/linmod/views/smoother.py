@@ -39,10 +39,14 @@ def lowess(x: Vector, y: Vector, counts: Vector) -> Curve:
         shares = np.linspace(0, 1, _MOST_ANCHORS // 2)
         anchors = np.union1d(quantiles(x, counts, shares), np.linspace(sites[0], sites[-1], len(shares)))
     offsets = (sites - anchors[:, None]) / (sites[-1] - sites[0])
-    nearness = _tricube(np.abs(offsets), np.bincount(site_of, counts))
+
+    def by_site(values: Vector) -> Vector:
+        return np.asarray(np.bincount(site_of, values), dtype=np.float64)
+
+    nearness = _tricube(np.abs(offsets), by_site(counts))
     weights, heights = counts, np.zeros(len(anchors))
     for _ in range(_ROUNDS + 1):
-        found = _local_lines(offsets, nearness, np.bincount(site_of, weights), np.bincount(site_of, weights * y))
+        found = _local_lines(offsets, nearness, by_site(weights), by_site(weights * y))
         heights = np.where(np.isnan(found), heights, found)
         misses = np.abs(y - np.interp(x, anchors, heights))
         limit = 6 * quantiles(misses, counts, [0.5])[0]

@@ -21,9 +21,9 @@ MOST_BOXES = 40
 _CURVE_POINTS = 101
 
 
-def shape_for(along: Along) -> tuple[int, int]:
+def shape_for(along: Along | None) -> tuple[int, int]:
     """Boxes need each level in a cell of its own, and fine cells of height for their quartiles."""
-    return (len(along.levels) + 1, FINE) if 0 < len(along.levels) <= MOST_BOXES else SHAPE
+    return (len(along.levels) + 1, FINE) if along and 0 < len(along.levels) <= MOST_BOXES else SHAPE
 
 
 def by_predictor(fit: Fit, alongs: Sequence[Along]) -> list[Cloud]:
@@ -69,7 +69,7 @@ def component(rows: Rows, span: range) -> Vector:
         part = (column - solution.shift.amounts[span[0]]) * weights[span[0]]
     else:
         part = rows.matrix.times(weights)
-    return part - _shifted_means(solution) @ weights if rows.design.layout.intercept else part
+    return part - float(_shifted_means(solution) @ weights) if rows.design.layout.intercept else part
 
 
 def _shifted_means(solution: Solution) -> Vector:

@@ -16,15 +16,16 @@ from linmod.reductions import quantiles
 from linmod.rows import Rows
 from linmod.views.along import Along
 from linmod.views.clouds import Cloud, Scatter
+from linmod.views.effects import MOST_GROUPS
 from linmod.views.passes import clouds
 from linmod.views.smoother import Curve
-from linmod.views.terms import component
 
 T = TypeVar("T")
 
 
 class Within(NamedTuple):
-    cloud: Cloud  # its extra is each row's group, or −1
+    cloud: Cloud
+    parts: list[Cloud]  # the rows in no group, then each group; none if colours could not tell them apart
     pooled: Curve
     names: list[str]
     lines: list[Curve | None]  # None for a group in which the column does not vary
@@ -73,41 +74,44 @@ def _coordinates(column: int, center: float, rows: Rows) -> tuple[Vector, Vector
     """The column, and the response with every other column held at its mean."""
     unit = np.zeros(rows.solution.width)
     unit[column] = 1
-    return rows.design.matrix(rows.selection).times(unit), center + rows.residuals + component(
-        rows, range(column, column + 1)
-    )
+    x, solution = rows.design.matrix(rows.selection).times(unit), rows.solution
+    mean = solution.factor[0, column] / solution.factor[0, 0] if rows.design.layout.intercept else 0.0
+    return x, center + rows.residuals + solution.coefficients[column] * (x - mean)
 
 
 def within(fit: Fit, column: int, by: str) -> Within:
     grouping, has_intercept = _grouping(fit, by), fit.design.layout.intercept
     coordinates = partial(_coordinates, column, fit.totals.mean if has_intercept else 0.0)
 
-    def scatters(rows: Rows, _: Sequence[str]) -> Iterator[Scatter]:
-        yield Scatter(*coordinates(rows), [grouping.codes(grouping.along.places(rows)).astype(np.float64)])
+    def scatters(rows: Rows, wanted: Sequence[int | None]) -> Iterator[Scatter]:
+        whole, groups = Scatter(*coordinates(rows)), grouping.codes(grouping.along.places(rows))
+        return (whole if k is None else whole.only(groups == k) for k in wanted)
 
-    cloud = clouds(fit, f"within {column}", [by], scatters, [by])[0]
+    keys = [None, *range(-1, grouping.size)] if grouping.size <= MOST_GROUPS else [None]
+    cloud, *parts = clouds(fit, f"within {column} {by}", keys, scatters, [by])
     origin = float(cloud.points.x.mean()), float(cloud.points.y.mean())
-
-    def task(rows: Rows) -> tuple[Matrix, Matrix]:
-        places, (x, y) = grouping.along.places(rows), coordinates(rows)
-        weights = np.ones(len(x)) if rows.selection.weights is None else rows.selection.weights
-        slots = np.where(weights > 0, grouping.codes(places) + 1, 0)
-        u, v, tops = x - origin[0], y - origin[1], np.full((4, grouping.size + 1), -np.inf)
-        for top, values in zip(tops, (-x, x, -places, places), strict=True):
-            np.fmax.at(top, slots, values)
-        return np.array(
-            [np.bincount(slots, weights * each, grouping.size + 1) for each in (1, u, v, u * u, u * v)]
-        ), tops
-
+    task = partial(_sums, coordinates, grouping, origin)
     sums, tops = fit.fold(task, lambda a, b: (a[0] + b[0], np.maximum(a[1], b[1])), [by])
     groups = range(1, grouping.size + 1)
     names = [*grouping.along.levels] or [_range_text(grouping.along, -tops[2, k], tops[3, k]) for k in groups]
+    lines = [_line(sums[:, k], np.array([-tops[0, k], tops[1, k]]), origin) for k in groups]
     ends, (weight, u, v) = np.array([cloud.points.x.min(), cloud.points.x.max()]), sums.sum(axis=1)[:3]
     x, y = (origin[0] + u / weight, origin[1] + v / weight) if has_intercept else (0.0, 0.0)
-    pooled = Curve(ends, y + fit.solution.coefficients[column] * (ends - x))
-    return Within(
-        cloud, pooled, names, [_line(sums[:, k], np.array([-tops[0, k], tops[1, k]]), origin) for k in groups]
-    )
+    return Within(cloud, parts, Curve(ends, y + fit.solution.coefficients[column] * (ends - x)), names, lines)
+
+
+def _sums(
+    coordinates: Callable[[Rows], tuple[Vector, Vector]], grouping: _Grouping, origin: tuple[float, float], rows: Rows
+) -> tuple[Matrix, Matrix]:
+    """For the rows in no group, and then for each group: what a line needs, and the ranges of x and the grouping."""
+    places, (x, y) = grouping.along.places(rows), coordinates(rows)
+    weights = np.ones(len(x)) if rows.selection.weights is None else rows.selection.weights
+    slots = np.where(weights > 0, grouping.codes(places) + 1, 0)
+    u, v, tops = x - origin[0], y - origin[1], np.full((4, grouping.size + 1), -np.inf)
+    for top, values in zip(tops, (-x, x, -places, places), strict=True):
+        np.fmax.at(top, slots, values)
+    sums = [np.bincount(slots, weights * each, grouping.size + 1) for each in (1, u, v, u * u, u * v)]
+    return np.array(sums), tops
 
 
 def _line(sums: Vector, ends: Vector, origin: tuple[float, float]) -> Curve | None:

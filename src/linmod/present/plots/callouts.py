@@ -1,5 +1,6 @@
 """Names beside points, placed where they cover neither each other nor, if it can be helped, the data."""
 
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,10 +12,13 @@ from linmod.present.plots.panel import GREY, INK, Panel
 from linmod.present.plots.text import literal, shortened, width
 
 SIZE = 8.5
+_WORD = np.array([28, 6])  # the width and half the height of a contour's value
 _HEIGHT, _WIDEST = 11.5, 105.0
 _GAPS = (4.0, 11.0, 20.0, 32.0, 48.0, 70.0)  # from the point to its name; all but the first get a line
 _ANGLES = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 22, 158, 338, 202, 68, 112, 292, 248])
+_ALONG = np.linspace(0.15, 0.95, 7)
 _BACKING = {"boxstyle": "square,pad=0.05", "facecolor": "white", "edgecolor": "none", "alpha": 0.65}
+_LOOK: dict[str, Any] = {"ha": "center", "va": "center", "size": SIZE, "color": INK, "bbox": _BACKING, "zorder": 7}
 
 
 def place(ax: Axes, panel: Panel) -> None:
@@ -28,8 +32,8 @@ def place(ax: Axes, panel: Panel) -> None:
     words = ax.transData.transform(np.column_stack(panel.reserved)) * scale
     gaps = np.repeat(_GAPS, len(_ANGLES))
     directions = np.tile(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), (len(_GAPS), 1))
-    taken = np.vstack([np.hstack([anchors - 2.5, anchors + 2.5]), np.hstack([words - (28, 6), words + (0, 6)])])
-    leaders = []
+    taken = np.vstack([np.hstack([anchors - 2.5, anchors + 2.5]), np.hstack([words - _WORD, words + _WORD * (0, 1)])])
+    leaders, crossed = [], np.empty((0, 4))
     for callout, anchor in zip(callouts, anchors, strict=True):
         text = shortened(callout.text, _WIDEST, SIZE)
         half = np.array([width(text, SIZE) + 3, _HEIGHT]) / 2
@@ -42,15 +46,17 @@ def place(ax: Axes, panel: Panel) -> None:
             continue
         near = points[(np.abs(points - anchor) < _GAPS[-1] + 2 * half).all(axis=1)]
         costs = gaps / 8 + 2 * np.sqrt(_overlaps(boxes, np.hstack([near - 2, near + 2])))
-        midway = (anchor + ends) / 2
-        costs += 4 * _overlaps(np.hstack([midway, midway]), taken[len(anchors) :])
+        trails = anchor + (ends - anchor) * _ALONG[:, None, None]  # points on each leader
+        crossings = _overlaps(np.tile(trails.reshape(-1, 2), 2), taken[len(anchors) :]).reshape(len(_ALONG), -1)
+        costs += 5 * (crossings.any(axis=0) + (_overlaps(boxes, crossed) > 0).astype(float))
         best = int(np.argmin(np.where(is_free, costs, np.inf)))
         taken = np.vstack([taken, boxes[best]])
-        beside = offset_copy(ax.transData, figure, *(centers[best] - anchor), units="points")
-        properties = {"ha": "center", "va": "center", "size": SIZE, "color": INK, "bbox": _BACKING, "zorder": 7}
-        ax.text(callout.x, callout.y, text, transform=beside, gid="name", **properties, **literal(text))
+        right, up = centers[best] - anchor
+        beside = offset_copy(ax.transData, figure, right, up, units="points")
+        ax.text(callout.x, callout.y, text, transform=beside, gid="name", **_LOOK, **literal(text))
         if gaps[best] > _GAPS[0]:
-            leaders.append([callout[:2], ax.transData.inverted().transform(ends[best] / scale)])
+            crossed = np.vstack([crossed, np.tile(trails[:, best], 2)])
+            leaders.append(ax.transData.inverted().transform(np.array([anchor, ends[best]]) / scale))
     if leaders:
         ax.add_collection(LineCollection(leaders, colors=GREY, linewidths=0.6, zorder=4), autolim=False)
 

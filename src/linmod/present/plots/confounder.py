@@ -7,10 +7,10 @@ from linmod.diagnostics.confounders import confounders
 from linmod.errors import LinmodError, suggestion
 from linmod.fit import Fit
 from linmod.present.plots import marks
-from linmod.present.plots.panel import BLUE, GROUP_COLOURS, GROUP_MARKERS, INK, Key, Panel
+from linmod.present.plots.panel import BLUE, GREY, GROUP_COLOURS, GROUP_MARKERS, INK, Key, Panel
 from linmod.present.plots.terms import require_predictors
-from linmod.present.plots.text import number
-from linmod.present.plots.verdicts import require_residuals
+from linmod.present.plots.text import brief, number
+from linmod.present.plots.verdicts import axis_name, require_residuals
 from linmod.views.effects import MOST_GROUPS
 from linmod.views.within import within
 
@@ -29,27 +29,27 @@ def confounder(fit: Fit, *, x: str | None = None, by: str | None = None, labels:
         raise LinmodError("no unused column overturns a slope. To see one's groups all the same, name it with by.")
     x, by = x or slopes[0], str(by)
     column = fit.design.names.index(x)
-    cloud, pooled, names, lines = within(fit, column, by)
-    has_colours = len(names) <= MOST_GROUPS
+    cloud, parts, pooled, names, lines = within(fit, column, by)
 
     def paint(ax: Axes) -> None:
         marks.frame(ax, cloud)
-        if not cloud.is_whole and cloud.bins is not None:
-            marks.density(ax, cloud.bins, grey=True)
-        marks.grouped_dots(ax, cloud.points, cloud.points.extras[0] * has_colours, cloud.rows, alpha=0.45)
+        for part, colour, marker in zip(parts or [cloud], (GREY, *GROUP_COLOURS), "o" + GROUP_MARKERS, strict=False):
+            marks.scatter(ax, part, colour, cloud.rows, marker=marker, alpha=0.45)
         for k, curve in enumerate(lines):
             if curve is not None:
-                marks.line(ax, *curve, "within", *((GROUP_COLOURS[k], 2.0) if has_colours else (BLUE, 1.0)))
-        marks.line(ax, *pooled, "pooled", INK, 2.0, linestyle=_POOLED)
+                marks.trace(ax, *curve, "within", *((GROUP_COLOURS[k], 2.0) if parts else (BLUE, 1.0)))
+        marks.trace(ax, *pooled, "pooled", INK, 2.0, linestyle=_POOLED)
 
     if worst is None:
-        title = f"Allowing for {by} does not overturn the slope of {x}"
+        title = f"Allowing for {brief(by)} does not overturn the slope of {brief(x)}"
         subtitle = f"Over all rows it is {number(fit.solution.coefficients[column])}."
     else:
-        title = f"The slope of {x} {worst['verdict']} once {by} is allowed for"
+        title = f"The slope of {brief(x)} {worst['verdict']} once {brief(by)} is allowed for"
         subtitle = f"It goes from {number(worst['estimate'])} to {number(worst['adjusted'])}."
     keys = [Key(name, GROUP_COLOURS[k], GROUP_MARKERS[k]) for k, name in enumerate(names[:MOST_GROUPS]) if name]
-    legend = [Key("All rows", INK, dashes=_POOLED), *(keys if has_colours else [Key("Each group", BLUE)])]
-    y_label = f"{fit.design.terms.response}{', adjusted' if len(slopes) > 1 or fit.design.terms.offsets else ''}"
-    panel = Panel(title, f"{subtitle} Each group's own line, by {by}:", x, y_label, paint, legend=legend)
+    legend = [Key("All rows", INK, dashes=_POOLED), *(keys if parts else [Key("Each group", BLUE)])]
+    y_label = f"{axis_name(fit)}{', adjusted' if len(slopes) > 1 or fit.design.terms.offsets else ''}"
+    panel = Panel(
+        title, f"{subtitle} Solid: each group of {brief(by)} alone.", axis_name(fit, x), y_label, paint, legend=legend
+    )
     return marks.with_rows(panel, fit, cloud, labels)

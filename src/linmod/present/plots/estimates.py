@@ -1,4 +1,8 @@
-"""Plots with a line for each coefficient, term or step."""
+"""Plots with a line for each coefficient or term."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,8 +12,8 @@ from linmod.arrays import Mask, Vector
 from linmod.diagnostics import collinearity
 from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.diagnostics.overlap import NOTABLE as HIGH_VIF
-from linmod.diagnostics.overlap import main_effects
-from linmod.errors import LinmodError, counted
+from linmod.diagnostics.overlap import main_effects, overlaps
+from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy
 from linmod.present.numbers import stars
@@ -18,10 +22,10 @@ from linmod.present.plots.axes import padded
 from linmod.present.plots.choosing import Names, chosen, coefficients_by_term
 from linmod.present.plots.panel import BLUE, GREY, VERMILION, Panel, Sheet
 from linmod.present.plots.terms import require_predictors
-from linmod.present.plots.text import number
+from linmod.present.plots.text import brief, number
 from linmod.present.plots.verdicts import titled
 
-MOST_LINES = 100
+MOST_LINES, _FEW_LINES = 100, 10
 
 
 def _lollipops(ax: Axes, x: Vector, low: Vector, high: Vector, filled: Mask, colours: tuple[str, str]) -> None:
@@ -29,7 +33,7 @@ def _lollipops(ax: Axes, x: Vector, low: Vector, high: Vector, filled: Mask, col
     y = np.arange(len(x))
     ax.hlines(y, low, high, colors=np.where(filled, *colours).tolist(), linewidths=1.6, gid="intervals", zorder=2.8)
     for rows, colour, face in ((filled, colours[0], colours[0]), (~filled, colours[1], "white")):
-        look = {"markersize": 5.5, "markerfacecolor": face, "markeredgewidth": 1.2, "alpha": 1}
+        look: dict[str, Any] = {"markersize": 5.5, "markerfacecolor": face, "markeredgewidth": 1.2, "alpha": 1}
         marks.dots(ax, x[rows], y[rows], "estimates", colour, **look)
 
 
@@ -49,6 +53,7 @@ def coefficients(fit: Fit, *, terms: Names = None, standardized: bool = False, l
     estimate, low, high, p_values = (
         np.asarray(table[key])[rows] for key in ("estimate", "conf_low", "conf_high", "p_value")
     )
+    p_values = np.where(fit.is_perfect, np.nan, p_values)  # rounding error is no evidence
     clear = p_values < 1 - level
 
     def paint(ax: Axes) -> None:
@@ -56,10 +61,10 @@ def coefficients(fit: Fit, *, terms: Names = None, standardized: bool = False, l
         marks.guide(ax, [0, 0], [-1, len(names)])
         _lollipops(ax, estimate, low, high, clear, (BLUE, GREY))
 
+    count = int(clear.sum())
+    title = f"{count or 'None'} of {len(names)} coefficients {'differ' if count > 1 else 'differs'} clearly from zero"
     if len(names) == 1:
-        title = f"{names[0]} {'differs' if clear[0] else 'does not differ clearly'} from zero"
-    else:
-        title = f"{int(clear.sum()) or 'None'} of {len(names)} coefficients differ{'s' * (clear.sum() <= 1)} clearly from zero"
+        title = f"{brief(names[0])} {'differs' if count else 'does not differ clearly'} from zero"
     if np.isnan(p_values).all():
         title = "The estimates cannot be tested"
     values = [
@@ -73,39 +78,41 @@ def coefficients(fit: Fit, *, terms: Names = None, standardized: bool = False, l
 
 
 def vif(fit: Fit) -> Panel:
-    return inflation(fit, MOST_LINES)
-
-
-def inflation(fit: Fit, most: int) -> Panel:
     table = collinearity.vif(require_predictors(fit))
     # GVIF^(1/df) is the VIF itself for a term of one column, and is on the same scale for a wider one.
-    every = table["adjusted"].to_numpy() ** 2
+    sizes = table["adjusted"].to_numpy() ** 2
+    panel = _inflation(fit, table["term"].to_list(), sizes, MOST_LINES, "term")
+    if panel.status == "ok" and len(main_effects(fit)) < len(sizes) and (sizes >= HIGH_VIF).any():
+        return replace(panel, title="Products and powers overlap their parts, by design")
+    return panel
+
+
+def overlap(fit: Fit) -> Panel:
+    """The VIFs that the check judges by: those among the main effects."""
+    found, is_all = overlaps(fit, 0), len(main_effects(fit)) == len(fit.design.terms.terms)
+    sizes = np.array([each.vif for each in found])
+    return _inflation(fit, [each.term for each in found], sizes, _FEW_LINES, "term" if is_all else "main effect")
+
+
+def _inflation(fit: Fit, names: Sequence[str], every: Vector, most: int, noun: str) -> Panel:
     rows = np.argsort(-np.nan_to_num(every, nan=np.inf), kind="stable")[:most]
     sizes = every[rows]
-    top = 1.25 * max(float(np.fmax.reduce(sizes)), HIGH_VIF)
+    top = 1.25 * float(np.fmax.reduce(sizes, initial=HIGH_VIF))
 
     def paint(ax: Axes) -> None:
         decades = int(np.log10(top))
-        ticks = [1, 2, 5, 10, 20, 50, 100] if top < 150 else 10.0 ** np.arange(0, decades + 1, decades // 4 + 1)
+        ticks = [1, 2, 5, 10, 20, 50] if top < 80 else 10.0 ** np.arange(0, decades + 1, decades // 4 + 1)
         ax.set_xscale("log")
         ax.xaxis.set(major_locator=FixedLocator(list(ticks)), minor_locator=NullLocator())
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value) if value < 1e4 else f"{value:.0e}"))
         ax.set_xlim(top**-0.025, top)
         marks.guide(ax, [HIGH_VIF] * 2, [-1, len(rows)], "limit", VERMILION)
         _lollipops(ax, sizes, np.ones(len(rows)), sizes, sizes >= HIGH_VIF, (VERMILION, BLUE))
 
-    subtitle = "How much the other terms inflate each one's variance."
-    if len(main_effects(fit)) < len(every):
-        subtitle += " Products and powers overlap their parts by design."
+    subtitle = f"How much the other {noun}s inflate each one's variance."
     if len(rows) < len(every):
-        subtitle += f" The largest {len(rows)} of {counted(len(every), 'term')}."
-    panel = Panel(
-        "",
-        subtitle,
-        "VIF" if (table["df"] <= 1).all() else "VIF per degree of freedom",
-        "",
-        paint,
-        y_levels=table["term"].gather(rows).to_list(),
-        y_values=["aliased" if np.isnan(size) else number(size) for size in sizes.tolist()],
-    )
+        subtitle += f" The largest {len(rows)} of {len(every):,}."
+    x_label = "VIF" if all(len(span) == 1 for span in fit.design.spans) else "VIF per degree of freedom"
+    values = ["aliased" if np.isnan(size) else number(size) for size in sizes.tolist()]
+    panel = Panel("", subtitle, x_label, "", paint, y_levels=[names[k] for k in rows], y_values=values)
     return titled(panel, fit, "collinearity")

@@ -38,7 +38,8 @@ class Plot(Figure):
 
 def new_figure(width: float, height: float) -> Plot:
     """Of this size in points."""
-    figure = Plot(figsize=(width / 72, height / 72), dpi=100, facecolor="white", layout="none")
+    figure = Plot(figsize=(width / 72, height / 72), dpi=100, facecolor="white")
+    figure.set_layout_engine("none")
     FigureCanvasAgg(figure)
     return figure
 

@@ -24,11 +24,11 @@ def _cooks_cloud(fit: Fit, name: str) -> Cloud:
 
 def cooks(fit: Fit, *, labels: bool | None = None) -> Panel:
     cloud = _cooks_cloud(fit, "cooks")
-    points = cloud.points
+    points, top = cloud.points, 1.12 * cloud.points.y.max() or 1.0
 
     def paint(ax: Axes) -> None:
         ax.set_xlim(padded(points.x, margin=0.03))
-        ax.set_ylim(0, 1.12 * points.y.max())
+        ax.set_ylim(-top / 50, top)
         number_ticks(ax.xaxis, whole=True)
         if not cloud.is_whole and cloud.bins is not None:
             marks.density(ax, cloud.bins)
@@ -40,12 +40,12 @@ def cooks(fit: Fit, *, labels: bool | None = None) -> Panel:
 
 
 def _contour_levels(largest: float) -> list[float]:
-    """R's 0.5 and 1 where a row comes near them, and otherwise two round values that the plot has room for."""
-    if largest >= 0.2 or not largest > 0:
+    """R's 0.5 and 1, and round values about the largest distance if no row reaches those."""
+    if not 0 < largest < 0.5:
         return [0.5, 1.0]
-    steps = np.array([0.5, 1, 2, 5, 10]) * 10.0 ** np.floor(np.log10(largest))
+    steps = [float(f"{step}e{np.floor(np.log10(largest)):.0f}") for step in (0.5, 1, 2, 5, 10)]
     above = int(np.searchsorted(steps, largest))
-    return [float(f"{step:.1g}") for step in steps[above - 1 : above + 1]]
+    return steps[above - 1 : above + 1] + [1.0] * (largest > 0.2)
 
 
 def leverage(fit: Fit, *, labels: bool | None = None) -> Panel:
@@ -60,7 +60,7 @@ def leverage(fit: Fit, *, labels: bool | None = None) -> Panel:
     places = [int(np.argmax(np.abs(curve) < 0.8 * min(top, -bottom))) if right > 0.9 else -1 for _, curve in shown]
 
     def paint(ax: Axes) -> None:
-        ax.set_xlim(0, right)
+        ax.set_xlim(-right / 50, right)
         ax.set_ylim(bottom, top)
         marks.line(ax, [0, right], [0, 0], "reference", GREY, 0.6, zorder=2.5)
         for (each, curve), place in zip(shown, places, strict=True):
@@ -68,9 +68,7 @@ def leverage(fit: Fit, *, labels: bool | None = None) -> Panel:
             marks.contour_value(ax, hats[place], curve[place], number(each))
         marks.scatter(ax, cloud)
 
-    subtitle = (
-        "Dashed: contours of Cook's distance." if shown else f"Every Cook's distance is below {number(levels[0])}."
-    )
+    subtitle = "Dashed: contours of Cook's distance."
     obstacles = hats[places], np.array([curve[place] for (_, curve), place in zip(shown, places, strict=True)])
     panel = Panel("", subtitle, "Leverage", "Standardized residual", paint, reserved=obstacles)
     return marks.with_rows(titled(panel, fit, "influence"), fit, cloud, labels)
@@ -86,8 +84,8 @@ def cooks_leverage(fit: Fit, *, labels: bool | None = None) -> Panel:
     heights = sizes**2 / rank * ends
 
     def paint(ax: Axes) -> None:
-        ax.set_xlim(0, right)
-        ax.set_ylim(0, top)
+        ax.set_xlim(-right / 50, right)
+        ax.set_ylim(-top / 50, top)
         for size, x, y in zip(sizes, ends, heights, strict=True):
             marks.guide(ax, [0, x], [0, y], f"contour {size:g}")
             marks.contour_value(ax, 0.96 * x, 0.96 * y, number(size))

@@ -1,23 +1,25 @@
 """The kinds of plot, and the checking of their options."""
 
 import inspect
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from linmod.diagnostics.collinearity import slope_columns
+from linmod.diagnostics.overlap import overlaps
 from linmod.errors import LinmodError, suggestion
 from linmod.fit import Fit
-from linmod.present.plots import confounder, effects, estimates, influence, layout, residuals, search, terms
+from linmod.present.plots import confounder, effects, estimates, fitted, influence, layout, residuals, search, terms
 from linmod.present.plots.panel import Panel, Sheet
 
-_VIFS_IN_PANEL = 10
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "labels": ((bool, type(None)), "True, False or None"),
     "segments": ((bool,), "True or False"),
     "standardized": ((bool,), "True or False"),
+    "at": ((Mapping, type(None)), 'a dict such as {"x": [1, 2]}'),
     "x": ((str, type(None)), "a predictor's name"),
     "by": ((str, type(None)), "a column's name"),
 }
@@ -28,8 +30,8 @@ def diagnostics(fit: Fit, *, labels: bool | None = None) -> Sheet:
     if len(slope_columns(fit)):
         shown = [residuals.residuals, residuals.scale_location, residuals.qq, residuals.studentized, influence.leverage]
         panels = [each(fit, labels=labels) for each in shown]
-        has_overlap = len(fit.design.terms.terms) > 1
-        panels.append(estimates.inflation(fit, _VIFS_IN_PANEL) if has_overlap else influence.cooks(fit, labels=labels))
+        has_overlap = bool(overlaps(fit, math.inf))
+        panels.append(estimates.overlap(fit) if has_overlap else influence.cooks(fit, labels=labels))
     else:
         last = influence.cooks if fit.solution.rank else residuals.studentized
         panels = [
@@ -55,7 +57,7 @@ _KINDS: dict[str, Callable[..., Panel | Sheet]] = {
     "added_variable": terms.added_variable,
     "partial_residual": terms.partial_residual,
     "vif": estimates.vif,
-    "fit": effects.data_and_fit,
+    "fit": fitted.data_and_fit,
     "effects": effects.effects,
     "coefficients": estimates.coefficients,
     "confounder": confounder.confounder,

@@ -19,7 +19,7 @@ from linmod.present.plots.text import literal, shortened, width, wrapped
 
 WIDTH = 330.0  # of a panel: on a phone, a point is then about a pixel
 _HEIGHT, _LEVEL_HEIGHT = 180.0, 15.0  # of the axes
-_EDGE = 10.0
+_EDGE, _LONGEST_NAME = 10.0, 170.0
 _TITLE, _LABEL, _SMALL = 10.5, 9.5, 8.5
 _LEADING = 1.3
 # A sign goes with each colour, for readers who see none.
@@ -39,7 +39,7 @@ class _Heading:
     def of(panel: Panel, room: float) -> "_Heading":
         keys = [shortened(key.text, room / 2 - 34, _SMALL) for key in panel.legend]
         widest = max((width(key, _SMALL) + 32 for key in keys), default=room)
-        title = wrapped(_VERDICTS.get(panel.status, ("",))[0] + panel.title, room, _TITLE, bold=True)
+        title = wrapped(_VERDICTS.get(panel.status, ("",))[0] + panel.title, room, _TITLE, bold=True, most=4)
         return _Heading(title, wrapped(panel.subtitle, room, _SMALL), keys, max(int(room // widest), 1))
 
     @property
@@ -60,11 +60,13 @@ def arrange(sheet: Sheet, columns: int | None = None) -> Figure:
     columns = min(columns or (2 if len(panels) == 4 else 3 if len(panels) <= 12 else 4), len(panels))
     is_table = len(panels) == 1 and bool(panels[0].y_levels)
     cell = WIDTH + (min(max(_widest(panels[0].y_levels) - 90, 0), 90) if is_table else 0)
+    if panels[0].side:
+        cell = max(panels[0].side + min(_widest(panels[0].y_levels), _LONGEST_NAME) + 3 * _EDGE + 2, WIDTH)
     rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
     headings = [[_Heading.of(panel, cell - 2 * _EDGE) for panel in row] for row in rows]
     aboves = [_EDGE + max(heading.height for heading in row) for row in headings]
     heights = [max(_axes_height(panel, is_table) for panel in row) for row in rows]
-    belows = [_EDGE + 24 + max(_level_names(panel, cell - 90)[2] for panel in row) for row in rows]
+    belows = [max(_below(panel, cell) for panel in row) for row in rows]
     page = columns * cell
     heading = wrapped(sheet.heading, page - 2 * _EDGE, 12, most=2)
     footnote = wrapped(sheet.footnote, page - 2 * _EDGE, _SMALL)
@@ -84,7 +86,7 @@ def arrange(sheet: Sheet, columns: int | None = None) -> Figure:
             )
             _finish(ax, panel, each, left - _EDGE, above - _EDGE - each.height)
             ax.yaxis.set_label_coords(0, 0.5, _shifted(ax, _EDGE + _LABEL - left, 0))
-            ax.xaxis.set_label_coords(0.5, 0, _shifted(ax, 0, _EDGE + _LABEL + 4 - below))
+            ax.xaxis.set_label_coords(0.5, 0, _shifted(ax, 0, _EDGE + _LABEL + 4 - _below(panel, cell)))
         top += above + height + below
     return figure
 
@@ -115,15 +117,19 @@ def _widest(texts: Iterable[str]) -> float:
 
 
 def _axes_height(panel: Panel, is_alone: bool) -> float:
-    return max(
+    return panel.side or max(
         len(panel.y_levels) * _LEVEL_HEIGHT, min(28.0 * len(panel.y_levels) + 20, _HEIGHT) if is_alone else _HEIGHT
     )
 
 
-def _level_names(panel: Panel, room: float) -> tuple[list[str], bool, float]:
+def _below(panel: Panel, cell: float) -> float:
+    return _EDGE + (24 if panel.x_label else 8) + _level_names(panel, cell)[2]
+
+
+def _level_names(panel: Panel, cell: float) -> tuple[list[str], bool, float]:
     """The names along x, whether they must slant, and the height that they take."""
     names = [shortened(name, 85, TICK_SIZE) for name in panel.x_levels]
-    if len(names) * (_widest(names) + 4) <= room:
+    if len(names) * (_widest(names) + 4) <= (panel.side or cell - 90):
         return names, False, TICK_SIZE
     return names, True, _widest(names) * (0.77 if len(names) <= 12 else 1) + 5
 
@@ -141,11 +147,13 @@ def _paint(ax: Axes, panel: Panel, cell: float) -> tuple[float, float]:
             )
         right += _widest(panel.y_values)
     if panel.y_levels:
-        level_ticks(ax.yaxis, [shortened(name, cell - right - 150, TICK_SIZE) for name in panel.y_levels])
+        level_ticks(
+            ax.yaxis, [shortened(name, min(cell - right - 150, _LONGEST_NAME), TICK_SIZE) for name in panel.y_levels]
+        )
         ax.set_ylim(len(panel.y_levels) - 0.4, -0.6)
     left = _EDGE + 6 + _widest(tick_texts(ax.yaxis)) + (_LABEL + 6 if panel.y_label else 0)
     if panel.x_levels:
-        names, slants, _ = _level_names(panel, cell - 90)
+        names, slants, _ = _level_names(panel, cell)
         turn = {"rotation": 50 if len(names) <= 12 else 90, "ha": "right", "va": "center", "rotation_mode": "anchor"}
         level_ticks(ax.xaxis, names, **(turn if slants else {}))
         ax.set_xlim(-0.6, len(names) - 0.4)
@@ -162,13 +170,13 @@ def _paint(ax: Axes, panel: Panel, cell: float) -> tuple[float, float]:
 def _finish(ax: Axes, panel: Panel, heading: _Heading, outdent: float, lift: float) -> None:
     """Add the words, once the axes have their place."""
     across, up = _size(ax)
-    x_label, y_label = shortened(panel.x_label, across + 20, _LABEL), shortened(panel.y_label, up + 20, _LABEL)
+    x_label, y_label = shortened(panel.x_label, across + 20, _LABEL), shortened(panel.y_label, up + 6, _LABEL)
     ax.set_xlabel(x_label, size=_LABEL, color=INK, **literal(x_label))
     ax.set_ylabel(y_label, size=_LABEL, color=INK, **literal(y_label))
     title, subtitle = "\n".join(heading.title), "\n".join(heading.subtitle)
     colour = _VERDICTS.get(panel.status, ("", INK))[1]
     # A given y spares Matplotlib from measuring every tick to place the title.
-    written = ax.set_title(title, loc="center", y=1, size=_TITLE, weight="bold", color=colour, **literal(title))
+    written = ax.set_title(title, loc="center", y=1, size=_TITLE, color=colour, **literal(title, bold=True))
     written.set(x=0, ha="left", va="bottom", transform=_shifted(ax, -outdent, lift + heading.below_title))
     under = _shifted(ax, -outdent, lift + heading.below_title - 2)
     ax.text(0, 1, subtitle, transform=under, va="top", size=_SMALL, color=GREY, gid="subtitle", **literal(subtitle))

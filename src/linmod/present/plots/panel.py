@@ -48,6 +48,7 @@ class Panel:
     y_values: Sequence[str] = ()  # on the right of each level
     x_is_time: bool = False  # in days since 1970
     legend: Sequence[Key] = ()
+    side: float = 0.0  # in points, of axes that must be square
 
 
 class Sheet(NamedTuple):

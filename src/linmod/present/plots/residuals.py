@@ -10,12 +10,14 @@ from linmod.inference.measures import glance
 from linmod.present.plots import marks
 from linmod.present.plots.axes import number_ticks, padded
 from linmod.present.plots.panel import BLUE, VERMILION, Panel
-from linmod.present.plots.text import number
-from linmod.present.plots.verdicts import order_title, require_residuals, residual_label, titled
+from linmod.present.plots.text import brief, number
+from linmod.present.plots.verdicts import axis_name, order_title, require_residuals, residual_label, titled
+from linmod.views.clouds import EXTREMES
 from linmod.views.quantiles import normal_plot
 from linmod.views.residuals import residual_cloud, residual_counts
 
 _FITTED = "Fitted value"
+_MOST_IN_RUG = 300  # beyond this only the tails get ticks, where bars are too low to see
 
 
 def residuals(fit: Fit, *, labels: bool | None = None) -> Panel:
@@ -93,6 +95,7 @@ def histogram(fit: Fit) -> Panel:
     bars = int(np.clip(2.5 * fit.nobs ** (1 / 3), 5, 80))
     edges = np.asarray(MaxNLocator(bars + 2, steps=[1, 2, 5, 10]).tick_values(heights.min(), heights.max()))
     counts = residual_counts(fit, edges)
+    rug = heights if fit.tally.used <= _MOST_IN_RUG else np.delete(np.sort(heights), slice(EXTREMES, -EXTREMES))
     x = np.linspace(edges[0], edges[-1], 301)
     expected = fit.nobs * (edges[1] - edges[0]) * np.exp(-((x / fit.sigma) ** 2) / 2) / (fit.sigma * np.sqrt(2 * np.pi))
 
@@ -102,14 +105,14 @@ def histogram(fit: Fit) -> Panel:
         number_ticks(ax.yaxis, whole=True)
         marks.bars(ax, edges, counts)
         marks.line(ax, x, expected, "normal")
-        marks.line(ax, heights, np.zeros(len(heights)), "rug", BLUE, linestyle="", marker=2, markersize=5, alpha=0.6)
+        marks.line(ax, rug, np.zeros(len(rug)), "rug", BLUE, linestyle="", marker=2, markersize=5, alpha=0.6)
 
     subtitle = "Residuals, with the normal curve that the model assumes."
     return titled(Panel("", subtitle, residual_label(fit), "Observations", paint), fit, "normality")
 
 
 def actual(fit: Fit, *, labels: bool | None = None) -> Panel:
-    cloud, response = residual_cloud(fit, "actual"), fit.design.terms.response
+    cloud, response = residual_cloud(fit, "actual"), axis_name(fit)
 
     def paint(ax: Axes) -> None:
         marks.frame(ax, cloud)
@@ -118,6 +121,6 @@ def actual(fit: Fit, *, labels: bool | None = None) -> Panel:
 
     share = glance(fit).r_squared_centered
     explained = "none" if not share > 0.005 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
-    title = f"The model explains {explained} of the variation in {response}"
+    title = f"The model explains {explained} of the variation in {brief(fit.design.terms.response)}"
     panel = Panel(title, "On the line, the prediction is exact.", f"Predicted {response}", f"Actual {response}", paint)
     return marks.with_rows(panel, fit, cloud, labels)

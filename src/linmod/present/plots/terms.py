@@ -15,8 +15,8 @@ from linmod.inference.typical import inputs_of
 from linmod.present.plots import marks
 from linmod.present.plots.choosing import Names, chosen, coefficients_by_term
 from linmod.present.plots.panel import GREEN, Panel, Sheet
-from linmod.present.plots.text import number, p_text
-from linmod.present.plots.verdicts import pattern_along, require_residuals, residual_label
+from linmod.present.plots.text import brief, number, p_text
+from linmod.present.plots.verdicts import axis_name, pattern_along, require_residuals, residual_label
 from linmod.views import terms as views
 from linmod.views.along import Along, along_variable
 from linmod.views.clouds import Cloud
@@ -28,11 +28,11 @@ def require_predictors(fit: Fit) -> Fit:
     return fit
 
 
-def on_axis(panel: Panel, along: Along) -> Panel:
+def on_axis(panel: Panel, fit: Fit, along: Along) -> Panel:
     """The panel with the predictor's name, and its levels or dates, along x."""
     if len(along.levels) > views.MOST_BOXES:
         return replace(panel, x_label=f"{along.name} ({len(along.levels):,} levels, numbered from 0)")
-    return replace(panel, x_label=along.name, x_levels=along.levels, x_is_time=along.is_time)
+    return replace(panel, x_label=axis_name(fit, along.name), x_levels=along.levels, x_is_time=along.is_time)
 
 
 def _readers(fit: Fit) -> dict[str, Sequence[str]]:
@@ -45,7 +45,8 @@ def _paint(along: Along, cloud: Cloud) -> marks.Paint:
     def boxes(ax: Axes) -> None:
         marks.frame(ax, cloud, [-1, len(along.levels)], 0)
         marks.level(ax, 0)
-        marks.box_plot(ax, cloud)
+        marks.boxes(ax, cloud)
+        marks.dots(ax, *marks.spread(cloud.points)[1:3], crowd=max(cloud.rows, 101))
 
     return boxes if 0 < len(along.levels) <= views.MOST_BOXES else marks.about_zero(cloud, smooth=not along.levels)
 
@@ -59,7 +60,7 @@ def predictors(fit: Fit, *, terms: Names = None, labels: bool | None = None) -> 
         title, status = pattern_along(fit, name, along)
         subtitle = "Residuals at each level." if along.levels else "Residuals, with their trend."
         panel = Panel(title, subtitle, "", residual_label(fit), _paint(along, cloud), status)
-        panels.append(marks.with_rows(on_axis(panel, along), fit, cloud, labels))
+        panels.append(marks.with_rows(on_axis(panel, fit, along), fit, cloud, labels))
     return Sheet(panels, footnote=footnote)
 
 
@@ -76,18 +77,18 @@ def partial_residual(fit: Fit, *, terms: Names = None, labels: bool | None = Non
         def paint(ax: Axes) -> None:
             _paint(along, cloud)(ax)
             if not along.levels:
-                marks.line(ax, *views.component_curve(fit, name, cloud), "component", GREEN, linestyle=(0, (4, 1.5)))
+                marks.trace(ax, *views.component_curve(fit, name, cloud), "component", GREEN, linestyle=(0, (4, 1.5)))
 
         title, status = pattern_along(fit, name, along)
         subtitle = "Residuals plus the term. " + ("" if along.levels else "Dashed: the model. Solid: the trend.")
-        drawn = on_axis(Panel(title, subtitle, "", "Partial residual", paint, status), along)
+        drawn = on_axis(Panel(title, subtitle, "", "Partial residual", paint, status), fit, along)
         return marks.with_rows(drawn, fit, cloud, labels)
 
     return Sheet(list(map(panel, names, views.partial_residuals(fit, names))), footnote=footnote)
 
 
 def added_variable(fit: Fit, *, terms: Names = None, labels: bool | None = None) -> Sheet:
-    design, table = require_predictors(fit).design, tidy(fit)
+    design, table = require_residuals(require_predictors(fit)).design, tidy(fit)
     names, footnote = chosen(fit, terms, [design.names[j] for j in slope_columns(fit)], coefficients_by_term(fit))
     columns = [design.names.index(name) for name in names]
 
@@ -98,9 +99,9 @@ def added_variable(fit: Fit, *, terms: Names = None, labels: bool | None = None)
             ends = np.array([cloud.points.x.min(), cloud.points.x.max()])
             marks.frame(ax, cloud)
             marks.scatter(ax, cloud)
-            marks.line(ax, ends, slope * ends, "slope")
+            marks.trace(ax, ends, slope * ends, "slope")
 
-        title = f"{name} adds {'to the other predictors' if p_value < SIGNIFICANCE else 'nothing clear'}"
+        title = f"{brief(name)} adds {'to the other predictors' if p_value < SIGNIFICANCE else 'nothing clear'}"
         evidence = f"Slope {number(slope)}" + (f" ({p_text(p_value)})" if p_value >= 0 else "")
         subtitle = f"{evidence}, with the other predictors taken out of both."
         drawn = Panel(

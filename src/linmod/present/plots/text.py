@@ -24,15 +24,18 @@ def plain(text: str) -> str:
     return "".join(" " if unicodedata.category(char) in ("Cc", "Cs", "Cn", "Zl", "Zp") else char for char in text)
 
 
-def literal(text: str = "") -> dict[str, Any]:
+def literal(text: str = "", bold: bool = False) -> dict[str, Any]:
     """The properties that make Matplotlib draw this text as it is, in fonts that have its letters."""
-    is_covered = text.isascii() or all(_font(False).get_char_index(ord(char)) for char in text if char != "\n")
-    return {"parse_math": False, "usetex": False, "family": [FAMILY, "sans-serif"] if is_covered else _families()}
+    if text.isascii() or all(_font(bold).get_char_index(ord(char)) for char in text if char != "\n"):
+        fonts = {"family": [FAMILY, "sans-serif"], "weight": "bold" if bold else "normal"}
+    else:
+        fonts = {"family": _families(), "weight": "normal"}  # few of the other fonts have a bold
+    return {"parse_math": False, "usetex": False, **fonts}
 
 
 @cache
 def _families() -> list[str]:
-    installed = {font.name for font in font_manager.fontManager.ttflist}
+    installed = {font.name for font in font_manager.fontManager.ttflist if font.weight == 400}
     return [FAMILY, *(name for name in _FALLBACKS if name in installed), "sans-serif"]
 
 
@@ -66,6 +69,11 @@ def shortened(text: str, room: float, size: float, bold: bool = False) -> str:
         kept = max(min(kept - 1, int(kept * room / needed) + 1), 2)
         text = f"{whole[: kept - kept // 2]}…{whole[-(kept // 2) :]}"
     return text
+
+
+def brief(name: object) -> str:
+    """A name within a sentence, short enough to leave room for the rest of it."""
+    return shortened(str(name).replace("`", ""), 190, 10)
 
 
 def wrapped(text: str, room: float, size: float, bold: bool = False, most: int = 3) -> list[str]:

@@ -11,7 +11,7 @@ from linmod.formula.tree import quote_name
 from linmod.present import findings_design
 from linmod.present.findings import check
 from linmod.present.plots.panel import Panel
-from linmod.present.plots.text import number
+from linmod.present.plots.text import brief, number
 from linmod.views.along import Along
 
 
@@ -20,6 +20,12 @@ def require_residuals(fit: Fit) -> Fit:
         cause = "the fit is perfect" if fit.df_residual else "the model has as many coefficients as observations"
         raise LinmodError(f'{cause}, so there are no residuals to draw. Plot its "fit" instead.')
     return fit
+
+
+def axis_name(fit: Fit, name: str | None = None) -> str:
+    """A survey file's description of a variable, or else its name. By default that of the response."""
+    bare = str(name or fit.design.terms.response).replace("`", "")
+    return bare if fit.data is None else fit.data.variable_labels.get(bare) or bare
 
 
 def residual_label(fit: Fit) -> str:
@@ -48,9 +54,9 @@ def pattern_along(fit: Fit, label: str, along: Along) -> tuple[str, str]:
     findings, names = check(fit), {label, along.name, quote_name(along.name)}
     linearity, variance = findings["linearity"], findings["variance"]
     if names.intersection(linearity.terms):
-        return f"Residuals bend with {along.name}", linearity.status
+        return f"Residuals bend with {brief(along.name)}", linearity.status
     if names.intersection(variance.terms):
         return variance.headline, variance.status
     if linearity.status == "not checked" or along.levels or (label,) not in fit.design.terms.terms:
-        return f"Residuals by {along.name}", ""
-    return f"No curve found along {along.name}", "ok"
+        return f"Residuals by {brief(along.name)}", ""
+    return f"No curve found along {brief(along.name)}", "ok"
