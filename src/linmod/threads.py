@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -46,7 +46,7 @@ def serial_blas() -> Iterator[None]:
                 _limit.close()
 
 
-def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
     """`map` on threads, which runs only a little ahead of its consumer, so that memory stays bounded."""
     pending: deque[Future[Result]] = deque()
     with serial_blas(), ThreadPoolExecutor(CORES) as pool:

@@ -44,6 +44,16 @@ class Output:
         return frame.to_series() if isinstance(frame, pl.DataFrame) else frame
 
 
+class LazyOutput(Output):
+    """Row-level results for a LazyFrame are lazy at any size, so that code tried on a sample runs on the whole."""
+
+    def rows(self, frame: pl.DataFrame | pl.LazyFrame) -> Table:
+        return frame.lazy()
+
+    def column(self, frame: pl.DataFrame | pl.LazyFrame) -> Series:
+        return frame.lazy()
+
+
 @dataclass(frozen=True, eq=False)
 class PandasOutput(Output):
     index: Any = None

@@ -1,0 +1,225 @@
+"""Rows in partitions that Dask's workers read for themselves. Only the results of tasks travel, merged as a tree."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import accumulate, count
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+import polars as pl
+from dask.base import compute, get_scheduler
+from dask.callbacks import Callback
+from dask.delayed import Delayed, delayed
+
+from linmod.data.digests import Digest, anchored
+from linmod.data.pieces import Piece, PositionsNeeded, leading, pieces_of
+from linmod.data.piecewise import PiecewiseSource, Recipe, with_given
+from linmod.data.progress import Progress, is_watched
+from linmod.data.source import HEAD_ROWS
+from linmod.errors import LinmodError
+from linmod.threads import CORES, serial_blas
+
+T = TypeVar("T")
+Reader: TypeAlias = Callable[[Any, str], Iterable[pl.DataFrame]]  # from a partition and its name
+
+_BRANCHES = 8  # results that one task merges
+
+
+@dataclass(frozen=True, eq=False)
+class Stop:
+    """What a worker knows of one partition before it reads it."""
+
+    name: str
+    start: int | None
+    seen: Digest | None
+    given: Sequence[pl.Series]
+
+
+class Outcome(NamedTuple, Generic[T]):
+    """Of a run of partitions."""
+
+    digests: list[Digest]
+    results: list[T]  # one, or none if the task needs positions that are not known yet
+
+
+@dataclass(frozen=True, eq=False)
+class Job(Generic[T]):
+    """One pass. It travels to each worker once."""
+
+    read: Reader
+    work: Callable[[Piece], T]
+    merge: Callable[[T, T], T]
+    size: int
+
+    def run(self, partition: Any, stop: Stop) -> Outcome[T]:
+        digest, is_placed = Digest(0, {}), True
+        results: list[T] = []
+        with serial_blas():
+            for piece in pieces_of(self.read(partition, stop.name), self.size, stop.start):
+                digest += Digest.of(piece.frame)
+                try:
+                    if is_placed:
+                        result = self.work(with_given(piece, stop.given, stop.start or 0))
+                        results = [reduce(self.merge, [*results, result])]
+                except PositionsNeeded:
+                    results, is_placed = [], False
+        if change := digest.change_since(stop.seen):
+            raise LinmodError(
+                f"{stop.name} gave other rows than in an earlier pass: {change}. Its files have changed, or it is "
+                "computed at random. Fit again, on data that is written out or kept with .persist()."
+            )
+        return Outcome([digest], results)
+
+    def join(self, *outcomes: Outcome[T]) -> Outcome[T]:
+        digests = [digest for outcome in outcomes for digest in outcome.digests]
+        if not all(outcome.results for outcome in outcomes):
+            return Outcome(digests, [])
+        return Outcome(digests, [reduce(self.merge, (outcome.results[0] for outcome in outcomes))])
+
+
+def opaque(value: Any) -> Delayed:
+    """A value that Dask passes on as it is, without looking inside or hashing it."""
+    wrapped: Delayed = delayed(value, traverse=False)
+    return wrapped
+
+
+def current_client() -> Any:
+    """The client that `compute` would use, if it would use one."""
+    owner = getattr(get_scheduler(), "__self__", None)  # type: ignore[no-untyped-call]
+    return owner if hasattr(owner, "scheduler_info") else None
+
+
+def _nothing(_: object) -> None:
+    pass
+
+
+def _top_rows(piece: Piece) -> pl.DataFrame:
+    return leading([piece.frame], HEAD_ROWS)
+
+
+def _top_of_both(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
+    return leading([first, second], HEAD_ROWS)
+
+
+def listed(work: Callable[[Piece], T], piece: Piece) -> list[T]:
+    return [work(piece)]
+
+
+class ClusterSource(PiecewiseSource):
+    client: Any = None  # if it is not the user's current one
+
+    def __init__(self, partition_names: Sequence[str]) -> None:
+        super().__init__()
+        self.partition_names = partition_names
+        self._seen: dict[int, Digest] = {}
+        self._top: dict[str, pl.Series] = {}
+
+    @abstractmethod
+    def partitions(self, columns: Sequence[str]) -> Sequence[Any]:
+        """A delayed value for each partition, which holds or names at least these columns."""
+
+    @abstractmethod
+    def reader(self, columns: Sequence[str]) -> Reader:
+        """How a worker gets frames of these columns, at least one, from such a value."""
+
+    @property
+    def row_count(self) -> int | None:  # type: ignore[override]
+        starts = self.starts()
+        return starts[-1] if len(starts) > len(self.partition_names) else None
+
+    def starts(self) -> list[int]:
+        """The position of each partition that has only counted ones before it, and then that of the end."""
+        counted = next(i for i in count() if i not in self._seen)
+        return [0, *accumulate(self._seen[i].rows for i in range(counted))]
+
+    def first(self, columns: Sequence[str]) -> pl.DataFrame:
+        if any(name not in self._top for name in columns):
+            self._top |= leading(self._tops(columns), HEAD_ROWS).to_dict()
+        return pl.DataFrame([self._top[name] for name in columns])
+
+    def _tops(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        low, total = 0, len(self.partition_names)
+        while low < total:
+            wave = range(low, min(4 * low + 1, total))
+            yield self._fold(wave, columns, _top_rows, _top_of_both, 64 * HEAD_ROWS)[0][list(columns)]
+            low = wave.stop
+
+    def fold_pieces(
+        self, columns: Sequence[str], work: Callable[[Piece], T], merge: Callable[[T, T], T], size: int
+    ) -> T:
+        everywhere = range(len(self.partition_names))
+        results = self._fold(everywhere, columns, work, merge, size)
+        # If the task needed positions, that pass has counted the rows.
+        return (results or self._fold(everywhere, columns, work, merge, size))[0]
+
+    def frames(self, recipe: Recipe) -> Generator[pl.DataFrame]:
+        client, total = self.client or current_client(), len(self.partition_names)
+        at_once = max(sum(client.nthreads().values()), 1) if client else CORES
+        self.count_rows()
+        with Progress(total, "partitions") as progress:
+            for low in range(0, total, at_once):
+                wave, work = range(low, min(low + at_once, total)), partial(listed, recipe.work)
+                yield from self._fold(wave, recipe.columns, work, list.__add__, recipe.batch_rows, quietly=True)[0]
+                progress.reach(wave.stop)
+
+    def plan(
+        self, wave: range, columns: Sequence[str], work: Callable[[Piece], T], merge: Callable[[T, T], T], size: int
+    ) -> tuple[Job[T], list[tuple[Any, Stop]]]:
+        """The job, and its arguments for each of these partitions."""
+        stored, given, starts = self.stored(columns), self.given_among(columns), self.starts()
+        read = list(dict.fromkeys(name for i in wave for name in anchored(stored, self._seen.get(i))))
+        partitions, arguments = self.partitions(read), []
+        for i in wave:
+            own = [series.slice(starts[i], starts[i + 1] - starts[i]) for series in given]
+            stop = Stop(self.partition_names[i], starts[i] if i < len(starts) else None, self._seen.get(i), own)
+            arguments.append((partitions[i], stop))
+        return Job(self.reader(read), work, merge, size), arguments
+
+    def _fold(
+        self,
+        wave: range,
+        columns: Sequence[str],
+        work: Callable[[Piece], T],
+        merge: Callable[[T, T], T],
+        size: int,
+        quietly: bool = False,
+    ) -> list[T]:
+        job, arguments = self.plan(wave, columns, work, merge, size)
+        shared, run, join = opaque(job), delayed(Job.run), delayed(Job.join)
+        level = leaves = [run(shared, partition, opaque(stop)) for partition, stop in arguments]
+        while len(level) > 1:
+            level = [join(shared, *level[i : i + _BRANCHES]) for i in range(0, len(level), _BRANCHES)]
+        outcome: Outcome[T] = self.compute(level[0], leaves if is_watched() and not quietly else [])
+        self._seen.update({i: own.after(self._seen.get(i)) for i, own in zip(wave, outcome.digests, strict=True)})
+        return outcome.results
+
+    def compute(self, root: Delayed, steps: Sequence[Delayed]) -> Any:
+        """The root's value, with a progress bar that counts `steps`."""
+        client = self.client or current_client()
+        with Progress(len(steps), "partitions") as progress:
+            if client is not None:
+                return _on_cluster(client, root, steps, progress)
+            keys, done = {step.key for step in steps}, count(1)
+            with Callback(posttask=lambda key, *_: progress.reach(next(done)) if key in keys else None):  # type: ignore[no-untyped-call]
+                return compute(root, optimize_graph=False)[0]  # type: ignore[no-untyped-call]
+
+
+def _on_cluster(client: Any, root: Delayed, steps: Sequence[Delayed], progress: Progress) -> Any:
+    from distributed import KilledWorker
+
+    result, *ticks = futures = client.compute([root, *map(delayed(_nothing), steps)], optimize_graph=False)
+    try:
+        while ticks and not result.done():
+            with suppress(TimeoutError):
+                result.exception(timeout=0.2)
+            progress.reach(sum(tick.done() for tick in ticks))
+        return result.result()
+    except KilledWorker as error:
+        raise LinmodError(
+            f"workers kept dying on the same partition: {error} Use smaller partitions, or give workers more memory."
+        ) from None
+    finally:
+        for future in futures:
+            future.release()  # after Ctrl-C, this is what calls off the rest of the pass

@@ -1,0 +1,107 @@
+"""Files that the workers of a Dask cluster read, at the same paths as here."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from typing import Any
+
+import polars as pl
+from dask.delayed import Delayed, delayed
+
+from linmod.data.cluster import ClusterSource, Reader, opaque
+from linmod.data.files import open_table
+from linmod.data.output import Output
+from linmod.data.paths import Files
+from linmod.data.sharded import ShardedTable, describe, typed_frames
+from linmod.data.shards import ColumnarShard, Shard
+from linmod.errors import LinmodError
+
+PARTITION_ROWS = 1 << 22
+CONNECT_SECONDS = 10
+
+
+class ClusterFiles(ClusterSource):
+    def __init__(self, table: ShardedTable, client: Any) -> None:
+        self.table, self.client, self.names, self.output = table, client, table.names, Output()
+        super().__init__([str(part.path) for part in self._parts()])
+        describe(self, table)
+
+    def _parts(self) -> Iterator[Shard]:
+        for shard in self.table.shards:
+            if isinstance(shard, ColumnarShard):
+                for start in range(0, max(shard.rows, 1), PARTITION_ROWS):
+                    yield replace(shard, start=start, rows=min(PARTITION_ROWS, shard.rows - start))
+            else:
+                yield shard
+
+    def partitions(self, columns: Sequence[str]) -> Sequence[Any]:
+        self.table.types(columns)  # what the shards learn by it, they take along
+        return list(map(opaque, self._parts()))
+
+    def reader(self, columns: Sequence[str]) -> Reader:
+        return partial(_read, self.table.types(columns))
+
+    def first(self, columns: Sequence[str]) -> pl.DataFrame:
+        return self.table.first(columns)
+
+    def schema(self) -> pl.Schema:
+        return self.table.schema()
+
+    def as_given(self) -> "ClusterFiles":
+        return self if self.table.as_given is self.table else ClusterFiles(self.table.as_given, self.client)
+
+    def expecting(self, kinds: Mapping[str, str]) -> "ClusterFiles":
+        """The same files, read to match the columns that a model was fitted on."""
+        return ClusterFiles(self.table.changed(expected=kinds), self.client)
+
+    def starts(self) -> list[int]:
+        if not self.table.is_columnar:
+            return super().starts()
+        return [0, *accumulate(part.rows for part in self._parts() if isinstance(part, ColumnarShard))]
+
+    def compute(self, root: Delayed, steps: Sequence[Delayed]) -> Any:
+        with self.table.stamps.unchanged():
+            return super().compute(root, steps)
+
+
+def _found(shard: Shard) -> Shard:
+    if not shard.path.is_file():
+        raise LinmodError(f"a worker cannot find {shard.path}. Put the files where every worker has them at this path.")
+    return shard
+
+
+def _read(types: Mapping[str, pl.DataType], shard: Shard, _: str) -> Iterator[pl.DataFrame]:
+    return typed_frames(_found(shard), types)
+
+
+def _on_workers(client: Any, look: Callable[[Shard], Any], shards: Sequence[Shard]) -> Any:
+    return client.compute([delayed(look)(delayed(_found)(opaque(shard))) for shard in shards], sync=True)
+
+
+def cluster_files(address: str, given: str | os.PathLike[str], options: Mapping[str, Any]) -> ClusterFiles:
+    files = Files.matching(given)
+    if files.is_single and not files.paths[0].is_file():
+        open_table(given, **options)  # it says what is wrong, unless this is a pipe
+        raise LinmodError(f"workers cannot read {given}, which is not a file.")
+    table, client = files.table(options), _connect(address)
+    table.spread = partial(_on_workers, client)
+    return ClusterFiles(table, client)
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client
+
+    try:
+        client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError):
+        remedy = "Start one with `dask scheduler`, and give the address that it prints."
+        raise LinmodError(f"cannot reach a Dask scheduler at {address!r}. {remedy}") from None
+    try:
+        client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+    except TimeoutError:
+        client.close()
+        remedy = f"Start some with `dask worker {address}`."
+        raise LinmodError(f"the scheduler at {address} has no workers. {remedy}") from None
+    return client

@@ -1,0 +1,148 @@
+"""Polars LazyFrames as sources.
+
+A small result is collected. A query whose order is not fixed runs once, into temporary files. Any other is
+run again for each pass, on the columns that the pass needs.
+"""
+
+import re
+import tempfile
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from linmod.data import scans
+from linmod.data.digests import Digest
+from linmod.data.foreign import copied
+from linmod.data.frame import FrameSource
+from linmod.data.output import LazyOutput
+from linmod.data.progress import Progress
+from linmod.data.scans import reading, scanned
+from linmod.data.source import HEAD_ROWS, Source
+from linmod.data.stores import PolarsStore
+from linmod.data.streamed import Stream, StreamedSource, changed_query
+from linmod.errors import LinmodError
+
+COLLECTED_CELLS = 1_000_000
+HELD_BYTES = 64_000_000
+
+_REORDERS = re.compile(r"^\s*(\w+ )*(JOIN|AGGREGATE|UNIQUE|SORT BY|UNPIVOT)\b|maintain_order: false", re.MULTILINE)
+
+
+def lazy_source(query: pl.LazyFrame) -> Source:
+    with reading("the LazyFrame"):
+        width = len(query.collect_schema())
+        if _REORDERS.search(query.explain(optimized=False)):
+            return _run_once(query)
+    most = max(COLLECTED_CELLS // max(width, 1), HEAD_ROWS)
+    with suppress(OSError, pl.exceptions.PolarsError):  # the fault may be in a column that no model reads
+        if (top := query.head(most + 1).collect(engine="streaming")).height <= most:
+            return _collected(top)
+    return StreamedSource(_Query(query))
+
+
+class _LazyStore(PolarsStore):
+    def beside(self, table: pl.DataFrame) -> Any:
+        return super().beside(table).lazy()
+
+
+def _collected(frame: pl.DataFrame) -> Source:
+    return FrameSource(_LazyStore(copied(frame), borrowed=False), LazyOutput())
+
+
+def _run_once(query: pl.LazyFrame) -> Source:
+    folder: tempfile.TemporaryDirectory[str] | None = None
+    paths: list[Path] = []
+    held: list[pl.DataFrame] = []
+    rows, size = 0, 0.0
+    with Progress(None, "rows") as progress:
+        for frame in scanned(query, "the LazyFrame"):
+            if size > HELD_BYTES:
+                folder = folder or tempfile.TemporaryDirectory(prefix="linmod-")
+                paths.append(_spill(held, Path(folder.name) / f"{len(paths)}.arrow"))
+                held, size = [], 0
+            held.append(frame)
+            rows, size = rows + frame.height, size + frame.estimated_size()
+            progress.reach(rows)
+    if folder is None:
+        return _collected(pl.concat(held))
+    paths.append(_spill(held, Path(folder.name) / "last.arrow"))
+    return StreamedSource(_Spilled(pl.scan_ipc(paths, glob=False), rows, folder))
+
+
+def _spill(frames: list[pl.DataFrame], path: Path) -> Path:
+    try:
+        pl.concat(frames).write_ipc(path, compression="lz4")
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise LinmodError(
+            f"cannot keep the LazyFrame's rows in {path.parent}: {error}. "
+            "Select fewer columns, or set TMPDIR to a folder with more room."
+        ) from None
+    return path
+
+
+class _Query(Stream):
+    is_repeatable = False
+
+    def __init__(self, query: pl.LazyFrame) -> None:
+        self.query, self.names = query, query.collect_schema().names()
+        self._top: dict[str, pl.Series] = {}
+
+    def schema(self) -> pl.Schema:
+        return self.query.collect_schema()
+
+    def first(self, columns: Sequence[str]) -> pl.DataFrame:
+        if any(name not in self._top for name in columns):
+            with reading("the LazyFrame"):
+                top = self._select(list(dict.fromkeys([*self._top, *columns]))).head(HEAD_ROWS).collect()
+            self._check_top(top)
+            self._top = copied(top).to_dict()
+        return pl.DataFrame([self._top[name] for name in columns])
+
+    def frames(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
+        query = self._select(columns)
+        if self._group_rows * len(columns) > scans.LARGE_GROUP:
+            with reading("the LazyFrame"):
+                rows = query.select(pl.len()).collect().item()
+            frames = scans.one_ahead(
+                (each, "the LazyFrame") for each in scans.windows(query, 0, rows, self._group_rows)
+            )
+        else:
+            frames = scanned(query, "the LazyFrame")
+        for frame in frames:
+            self._check_top(frame)
+            yield frame
+            if frame.height:
+                break
+        yield from frames
+
+    @cached_property
+    def _group_rows(self) -> int:
+        """Zero unless the query reads one Parquet file, and a slice of it reads only that slice."""
+        with suppress(LinmodError), reading("the LazyFrame"):
+            plan = self.query.slice(1, 1).explain()
+            is_one_file = plan.count("SCAN") == plan.count("Parquet SCAN") == 1 and "other source" not in plan
+            if is_one_file and plan.count("SLICE") == plan.count("SLICE: Positive") == 1:
+                return scans.group_rows(self.query, "the LazyFrame")
+        return 0
+
+    def _select(self, columns: Sequence[str]) -> pl.LazyFrame:
+        return self.query.select(pl.nth([self.names.index(name) for name in columns]))  # a name may look like a pattern
+
+    def _check_top(self, frame: pl.DataFrame) -> None:
+        """Most changes show in the first rows, which is all that a reader who stops early would see."""
+        before = pl.DataFrame([self._top[name] for name in frame.columns if name in self._top]).head(frame.height)
+        if before.width and (change := Digest.of(frame.head(before.height)).change_since(Digest.of(before))):
+            raise changed_query(change)
+
+
+class _Spilled(_Query):
+    is_repeatable = True
+
+    def __init__(self, query: pl.LazyFrame, rows: int, folder: tempfile.TemporaryDirectory[str]) -> None:
+        super().__init__(query)
+        self.row_count = rows
+        self._folder = folder  # deleted with the last model that uses it

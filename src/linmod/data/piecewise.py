@@ -1,0 +1,168 @@
+"""What all sources share whose rows are never in memory together."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from operator import add
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from linmod.arrays import Indices
+from linmod.data.foreign import own_series
+from linmod.data.output import frame_of
+from linmod.data.pieces import Piece, picked, stacked
+from linmod.data.source import BATCH_ROWS, Batch, RowColumns, RowFrame, Source
+from linmod.errors import LinmodError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """How a lazy result's columns follow from each piece of the data."""
+
+    columns: Sequence[str]
+    work: Callable[[Piece], pl.DataFrame]
+    schema: pl.Schema
+    batch_rows: int
+
+
+def recipe_of(table: RowFrame) -> Recipe | None:
+    """The recipe of a `per_row` result that is still as it was made."""
+    return getattr(table, "_recipe", None)
+
+
+class PiecewiseSource(Source):
+    def __init__(self) -> None:
+        self.given: dict[str, pl.Series] = {}  # hidden columns, held in memory
+
+    @abstractmethod
+    def first(self, columns: Sequence[str]) -> pl.DataFrame:
+        """Exactly the first `HEAD_ROWS` rows, if there are as many."""
+
+    @abstractmethod
+    def fold_pieces(
+        self, columns: Sequence[str], work: Callable[[Piece], T], merge: Callable[[T, T], T], size: int
+    ) -> T:
+        """As `fold`. A piece may have further columns."""
+
+    @abstractmethod
+    def frames(self, recipe: Recipe) -> Generator[pl.DataFrame]:
+        """The recipe's result for each piece, in order and only a little ahead of the consumer."""
+
+    def has(self, name: str) -> bool:
+        return name in self.given or name in self.names or (name is not None and name == self.labels)
+
+    def stored(self, columns: Sequence[str]) -> list[str]:
+        """The columns to read for these: at least one, which tells how many rows there are."""
+        return [name for name in columns if name not in self.given] or [self.names[0]]
+
+    def given_among(self, columns: Sequence[str]) -> list[pl.Series]:
+        return [self.given[name] for name in columns if name in self.given]
+
+    def head(self, columns: Sequence[str]) -> Batch:
+        return self._first_piece(columns).batch(columns)
+
+    def _first_piece(self, columns: Sequence[str]) -> Piece:
+        return with_given(Piece(self.first(self.stored(columns)), 0), self.given_among(columns))
+
+    def fold(
+        self,
+        columns: Sequence[str],
+        task: Callable[[Batch], T],
+        merge: Callable[[T, T], T],
+        batch_rows: int = BATCH_ROWS,
+    ) -> T:
+        return self.fold_pieces(columns, lambda piece: task(piece.batch(columns)), merge, batch_rows)
+
+    def per_row(
+        self, columns: Sequence[str], task: Callable[[Batch], RowColumns], batch_rows: int = BATCH_ROWS
+    ) -> RowFrame:
+        def work(piece: Piece) -> pl.DataFrame:
+            return frame_of(task(piece.batch(columns)))
+
+        return self._lazy(Recipe(columns, work, work(self._first_piece(columns)).schema, batch_rows))
+
+    def take(self, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
+        if not any(name in self.given for name in columns) and (shown := self.as_given()) is not self:
+            return shown.take(columns, positions)
+        if not len(positions):
+            return self._first_piece(columns).frame[list(columns)].clear()
+        wanted, places = np.unique(positions, return_inverse=True)
+
+        def pick(piece: Piece) -> list[pl.DataFrame]:
+            low, high = np.searchsorted(wanted, [piece.start, piece.start + piece.frame.height])
+            return [picked(piece.frame[list(columns)], wanted[low:high] - piece.start)] if low < high else []
+
+        return stacked(self.fold_pieces(columns, pick, add, 2 * BATCH_ROWS))[places]
+
+    def beside(self, table: RowFrame) -> Any:
+        names, added, shown = list(self.names), recipe_of(table), self.as_given()
+        schema = shown.schema()
+        if added is None or shown is not self:
+            kept = [name for name in names if name not in table.collect_schema()]
+            data = shown._lazy(Recipe(names, lambda piece: piece.frame[names], schema, BATCH_ROWS))
+            return pl.concat([data.select(kept), table.lazy()], how="horizontal")
+
+        def work(piece: Piece) -> pl.DataFrame:
+            return piece.frame[names].with_columns(added.work(piece))
+
+        columns = list(dict.fromkeys([*names, *added.columns]))
+        return self._lazy(Recipe(columns, work, pl.Schema({**schema, **added.schema}), added.batch_rows))
+
+    def as_given(self) -> "PiecewiseSource":
+        """The rows for showing and copying, where that differs from how a model reads them: 007 stays 007."""
+        return self
+
+    def schema(self) -> pl.Schema:
+        """Types that hold every row of every column."""
+        return self.first(self.names).schema
+
+    def count_rows(self) -> int:
+        if self.row_count is not None:
+            return self.row_count
+        return self.fold_pieces([], lambda piece: piece.frame.height, int.__add__, 2 * BATCH_ROWS)
+
+    def with_values(self, name: str, values: Any) -> Source:
+        series, rows = own_series(name, values), self.count_rows()
+        if len(series) != rows:
+            raise LinmodError(
+                f"{name.strip('()')} has {len(series):,} values but the data has {rows:,} rows. "
+                "Give one value for each row, or a column's name."
+            )
+        other = copy.copy(self)
+        other.given = self.given | {name: series}
+        return other
+
+    def _lazy(self, recipe: Recipe) -> pl.LazyFrame:
+        from polars.io.plugins import register_io_source
+
+        def produce(
+            columns: list[str] | None, condition: pl.Expr | None, most: int | None, _: int | None
+        ) -> Iterator[pl.DataFrame]:
+            with closing(self.frames(recipe)) as frames:
+                for made in frames:
+                    frame = (made if made.schema == recipe.schema else made.cast(recipe.schema)).slice(0, most)
+                    most = None if most is None else most - frame.height
+                    frame = frame if condition is None else frame.filter(condition)
+                    yield frame if columns is None else frame.select(columns)
+                    if most == 0:
+                        return
+
+        lazy = register_io_source(produce, schema=recipe.schema)
+        lazy._recipe = recipe  # type: ignore[attr-defined]
+        return lazy
+
+
+def with_given(piece: Piece, given: Sequence[pl.Series], origin: int = 0) -> Piece:
+    """The piece with its rows of some columns that start at the position `origin`."""
+    if not given:
+        return piece
+    parts = [series.slice(piece.start - origin, piece.frame.height) for series in given]
+    if len(parts[0]) < piece.frame.height:
+        raise LinmodError("the data has more rows than when it was counted. Fit on a copy that does not change.")
+    return piece._replace(frame=piece.frame.hstack(parts))

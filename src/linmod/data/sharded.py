@@ -1,0 +1,228 @@
+"""Files that together hold one table, as a stream or in memory."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+from operator import methodcaller
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from linmod.arrays import Indices
+from linmod.data.frame import FrameSource
+from linmod.data.output import Output
+from linmod.data.pieces import common_type, conformed, leading, stacked
+from linmod.data.shards import ColumnarShard, Shard, TextShard
+from linmod.data.source import HEAD_ROWS
+from linmod.data.streamed import Stream, StreamedSource
+from linmod.errors import LinmodError, listing
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+class Stamps:
+    """The files as they were before the first look inside them."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._stamps = {path: _stamp(path) for path in paths}
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Check before and after. A change is also the true cause of any error in between."""
+        self._check()
+        try:
+            yield
+        except Exception:
+            self._check()
+            raise
+        self._check()
+
+    def _check(self) -> None:
+        for path, before in self._stamps.items():
+            if (now := _stamp(path)) != before:
+                raise LinmodError(
+                    f"{path} has {'been removed' if now is None else 'changed'} since it was first read, and the "
+                    "data is too large to have been kept in memory. Fit again, on files that nothing is writing to."
+                ) from None
+
+
+class ShardedTable(Stream):
+    def __init__(
+        self, shards: Sequence[Shard], stamps: Stamps, spread: Callable[[Any, Sequence[Shard]], Iterable[Any]] = map
+    ) -> None:
+        """`spread` is the `map` that looks into each shard."""
+        self.shards, self.stamps, self.spread, self.names = shards, stamps, spread, shards[0].names
+        for shard in shards[1:]:
+            _check_names(shard, shards[0])
+        counts = [shard.rows for shard in shards if isinstance(shard, ColumnarShard)]
+        self.is_columnar = len(counts) == len(shards)
+        self.row_count = sum(counts) if self.is_columnar else None
+        self._types: dict[str, pl.DataType] = {}
+        self._top: dict[str, pl.Series] = {}
+
+    def changed(self, **changes: Any) -> "ShardedTable":
+        return ShardedTable([replace(shard, **changes) for shard in self.shards], self.stamps, self.spread)
+
+    @cached_property
+    def as_given(self) -> "ShardedTable":
+        return self if self.is_columnar or self.shards[0].as_given else self.changed(as_given=True)
+
+    def types(self, columns: Sequence[str]) -> dict[str, pl.DataType]:
+        if new := [name for name in columns if name not in self._types]:
+            with self.stamps.unchanged():
+                samples = list((map if self.is_columnar else self.spread)(methodcaller("sample", new), self.shards))
+            self.shards = [shard for shard, _, _ in samples]
+            for name in new:
+                sure = {str(shard.path): schema[name] for shard, schema, unsure in samples if name not in unsure}
+                self._types[name] = self._common_type(name, sure) if sure else samples[0][1][name]
+        return {name: self._types[name] for name in columns}
+
+    def _common_type(self, name: str, types: Mapping[str, pl.DataType]) -> pl.DataType:
+        try:
+            return common_type(name, types)
+        except LinmodError:
+            if self.shards[0].as_given:  # such as the codes 007 in one file and 123 in the next
+                return pl.String()
+            raise
+
+    def schema(self) -> pl.Schema:
+        return pl.Schema(self.types(self.names))
+
+    def first(self, columns: Sequence[str]) -> pl.DataFrame:
+        if new := [name for name in columns if name not in self._top]:
+            with closing(self._read(self._tops(), new)) as frames:
+                self._top |= leading(frames, HEAD_ROWS).to_dict()
+        return pl.DataFrame([self._top[name] for name in columns])
+
+    def frames(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
+        return self._read(self._runs(), columns)
+
+    def _read(self, shards: Iterable[Shard], columns: Sequence[str]) -> Generator[pl.DataFrame]:
+        types = self.types(columns)
+        with self.stamps.unchanged():
+            for shard in shards:
+                yield from typed_frames(shard, types)
+
+    def whole(self, columns: Sequence[str]) -> pl.DataFrame:
+        """All the rows, from one reading of each file."""
+        frames = [stacked(list(shard.frames(columns))) for shard in self.shards]
+        found = list(zip(self.shards, frames, strict=True))
+        types = {}
+        for name in columns:
+            sure = {str(shard.path): frame.schema[name] for shard, frame in found if frame[name].count()}
+            types[name] = self._common_type(name, sure) if sure else frames[0].schema[name]
+        return stacked([_in_types(frame, types, shard) for shard, frame in found])
+
+    def _runs(self) -> Iterator[Shard]:
+        def layout(shard: Shard) -> Any:
+            return (shard.scan, shard.schema, shard.constants) if isinstance(shard, ColumnarShard) else shard
+
+        for _, (first, *others) in groupby(self.shards, layout):
+            followers = tuple(shard for shard in others if isinstance(shard, ColumnarShard))
+            yield replace(first, followers=followers) if isinstance(first, ColumnarShard) else first
+
+    def _tops(self) -> Iterator[Shard]:
+        for shard in self.shards:
+            yield replace(shard, rows=min(shard.rows, HEAD_ROWS)) if isinstance(shard, ColumnarShard) else shard
+
+
+def typed_frames(shard: Shard, types: Mapping[str, pl.DataType]) -> Generator[pl.DataFrame]:
+    """The shard's frames in the types of the whole table."""
+    with closing(shard.frames(list(types))) as frames:
+        yield from (_in_types(frame, types, shard) for frame in frames)
+
+
+def _in_types(frame: pl.DataFrame, types: Mapping[str, pl.DataType], shard: Shard) -> pl.DataFrame:
+    if shard.as_given:
+        spelled = [each for each in frame.get_columns() if types[each.name] == pl.String != each.dtype]
+        frame = frame.with_columns(each.cast(pl.String) for each in spelled)
+    frame = conformed(frame, types, str(shard.path))
+    # Only whole numbers are left to convert, and fractions that the sample did not foresee, which must stay.
+    exact = [each for each in frame.get_columns() if not (each.dtype.is_float() and types[each.name].is_integer())]
+    odd = [each.cast(types[each.name]) for each in exact if each.dtype != types[each.name]]
+    return frame.with_columns(odd) if odd else frame
+
+
+def _check_names(shard: Shard, first: Shard) -> None:
+    own, expected = set(shard.names), set(first.names)
+    if own != expected:
+        differences = {
+            "lacks": [name for name in first.names if name not in own],
+            "also has": [name for name in shard.names if name not in expected],
+        }
+        said = " and ".join(f"{verb} {listing(map(repr, names))}" for verb, names in differences.items() if names)
+        raise LinmodError(
+            f"{shard.path} has other columns than {first.path}: it {said}. "
+            "Give all files the same columns, or use a pattern that leaves this one out."
+        )
+
+
+def describe(source: Any, table: ShardedTable) -> None:
+    """Let the source say which files it reads, and how."""
+    first = table.shards[0]
+    source.paths, source.read_options = tuple(shard.path for shard in table.shards), first.options
+    source.variable_labels = first.table.variable_labels
+    source.parses_text = all(isinstance(shard, TextShard) for shard in table.shards)
+
+
+class StreamedFiles(StreamedSource):
+    def __init__(self, table: ShardedTable) -> None:
+        super().__init__(table)
+        self.table = table
+        describe(self, table)
+
+    def as_given(self) -> "StreamedFiles":
+        return self if self.table.as_given is self.table else StreamedFiles(self.table.as_given)
+
+    def expecting(self, kinds: Mapping[str, str]) -> "StreamedFiles":
+        """The same files, read to match the columns that a model was fitted on."""
+        return StreamedFiles(self.table.changed(expected=kinds))
+
+
+class _ShardStore:
+    borrowed = False
+
+    def __init__(self, table: ShardedTable) -> None:
+        self.table, self.names = table, table.names
+        self._rows: int | None = None
+
+    @property
+    def row_count(self) -> int:
+        if self._rows is None:
+            self._rows = sum(shard.table.row_count for shard in self.table.shards)
+        return self._rows
+
+    def load(self, names: Sequence[str]) -> list[pl.Series]:
+        return self.table.whole(names).get_columns()
+
+    def beside(self, table: pl.DataFrame) -> pl.DataFrame:
+        return self.table.as_given.whole(self.names).with_columns(table)
+
+
+class HeldFiles(FrameSource):
+    """Files of ordinary size. A column is put together when it is first used, and then kept."""
+
+    def __init__(self, table: ShardedTable) -> None:
+        super().__init__(_ShardStore(table), Output())
+        self.table = table
+        self._shown: dict[str, pl.Series] = {}
+        describe(self, table)
+        self.parses_text = table.shards[0].table.parses_text
+
+    def take(self, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
+        if new := [name for name in columns if name not in self._series and name not in self._shown]:
+            self._shown |= self.table.as_given.whole(new).to_dict()
+        return pl.DataFrame([(self._series | self._shown)[name].gather(positions) for name in columns])
+
+    def expecting(self, kinds: Mapping[str, str]) -> "HeldFiles":
+        """The same files, read to match the columns that a model was fitted on."""
+        return HeldFiles(self.table.changed(expected=kinds))
