@@ -5,12 +5,14 @@ import runpy
 from dataclasses import replace
 from pathlib import Path
 
+import cloudpickle
 import numpy as np
 import polars as pl
 import pytest
 from support import data, run_cli
 
 from linmod import LinmodError, Model, lm
+from linmod.data.frame import FrameSource
 
 SIMULATION = runpy.run_path(str(Path(__file__).parent.parent / "benchmarks" / "simulate_checks.py"))
 MIXED = data("mixed").with_columns(stamp=1.7e9 + 60 * pl.col("x"), exact=1 + 2 * pl.col("x"), one=1.0)
@@ -145,7 +147,7 @@ def test_a_trivial_deviation_in_many_rows_raises_no_alarm():
 
 @pytest.mark.parametrize("name", SIMULATION["TRUE_MODELS"])
 def test_true_models_rarely_raise_an_alarm(name):
-    assert SIMULATION["false_alarm_rate"](SIMULATION["TRUE_MODELS"][name], 200, 60) <= 0.1
+    assert SIMULATION["false_alarm_rate"](SIMULATION["TRUE_MODELS"][name], 200, 150) <= 0.1
 
 
 @pytest.mark.parametrize("name", SIMULATION["FAULTS"])
@@ -211,6 +213,21 @@ def test_a_model_without_rows_answers_what_it_can():
     ]
     with pytest.raises(LinmodError, match="fitted rows"):
         bare.influence()
+
+
+def test_tasks_travel_without_the_rows(monkeypatch):
+    sizes, fold = [], FrameSource.fold
+
+    def measured(self, columns, task, merge, *more):
+        sizes.append(len(cloudpickle.dumps((task, merge))))
+        return fold(self, columns, task, merge, *more)
+
+    x, z, errors = np.random.default_rng(2).normal(size=(3, 20_000))
+    frame = {"y": x**2 + np.exp(x / 2) * errors, "x": x, "z": z, "g": (z > 0).astype(str)}
+    fit = lm("y ~ x", frame)
+    monkeypatch.setattr(FrameSource, "fold", measured)
+    fit.check("z", "g"), fit.robustness(), fit.exceptions(), fit.confounders(), fit.breusch_pagan()
+    assert 0 < max(sizes) < x.nbytes / 4
 
 
 def test_names_stay_text_in_notebooks():

@@ -119,9 +119,11 @@ class Assessment:
 
     @cached_property
     def robustness(self) -> pl.DataFrame | None:
-        """The table of `robustness`, where it is cheap or a row is flagged."""
-        cells = self.fit.tally.used * self.fit.solution.width
-        is_wanted = cells <= _SMALL_CELLS or (self._moves_slope(self.rows.flagged).any() and cells <= _MOST_CELLS)
+        """The table of `robustness`, where it is cheap or a row moves a slope far."""
+        cells, rows = self.fit.tally.used * self.fit.solution.width, self.rows.flagged
+        is_wanted = cells <= _SMALL_CELLS or (
+            (self._moves_far(rows) & self._of_numbers(rows)).any() and cells <= _MOST_CELLS
+        )
         return robustness(self.fit, cutoffs=self.cutoffs) if is_wanted else None
 
     @cached_property
@@ -136,8 +138,12 @@ class Assessment:
             fragile[: int(self.fit.design.layout.intercept)] = False
         return fragile
 
-    def _moves_slope(self, rows: Listed) -> Mask:
+    def _moves_far(self, rows: Listed) -> Mask:
         return np.asarray((np.abs(rows.dfbetas) > 1) & (rows.moved >= 0))
+
+    def _of_numbers(self, rows: Listed) -> Mask:
+        """Whether each row moves a numeric predictor's slope. A small group's mean plainly rests on its few rows."""
+        return np.append(~self.fit.design.layout.discrete, False)[rows.moved]
 
     @cached_property
     def influential(self) -> Listed:
@@ -154,8 +160,7 @@ class Assessment:
         else:  # a remote row matters if a significant slope depends on trusting it
             p_value, p_robust, flips = table.select("p_value", "p_robust", "flips").to_numpy()[rows.moved].T
             remote &= (p_value < SIGNIFICANCE) & (p_robust >= SIGNIFICANCE) & (flips > 0)
-        of_numbers = ~fit.design.layout.discrete[rows.moved]  # a small group's mean plainly rests on its few rows
-        return rows[self._moves_slope(rows) & (surprising | (of_numbers & (remote | (rows.hat == 1))))]
+        return rows[self._moves_far(rows) & (surprising | (self._of_numbers(rows) & (remote | (rows.hat == 1))))]
 
 
 def subset_rows(fit: Fit) -> list[int] | None:

@@ -8,10 +8,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.arrays import Indices, Mask, Vector
 from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.diagnostics.influence import Influence, Scale, directions
-from linmod.diagnostics.products import copies, part_of, pieces
+from linmod.diagnostics.products import Multiplier, copies, part_of, pieces
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.distributions import t_critical
@@ -108,7 +108,7 @@ class Standouts:
         return Standouts(*(merge(getattr(self, name), getattr(other, name)) for name, merge in merges))
 
 
-def flag(each: Influence, cutoffs: Cutoffs, along: Matrix) -> Mask:
+def flag(each: Influence, cutoffs: Cutoffs, along: Multiplier) -> Mask:
     """Which rows are beyond the cut-offs, given the `directions`."""
     flagged = (np.abs(each.rstudent) > cutoffs.rstudent) | (each.hat > cutoffs.hat)
     if cutoffs.cooks_d < math.inf:
@@ -119,12 +119,12 @@ def flag(each: Influence, cutoffs: Cutoffs, along: Matrix) -> Mask:
     doubtful = np.flatnonzero((np.abs(each.dffits) > cutoffs.dfbetas) & ~flagged)
     if len(doubtful):
         pull = np.abs(each.scaled_pull[doubtful])
-        for part, matrix in pieces(part_of(each.rows.matrix, doubtful), along.shape[1]):
-            flagged[doubtful[part]] = np.abs(matrix.times(along)).max(axis=0) * pull[part] > cutoffs.dfbetas
+        for part, matrix in pieces(part_of(each.rows.matrix, doubtful), each.scale.rank):
+            flagged[doubtful[part]] = np.abs(along(matrix)).max(axis=0) * pull[part] > cutoffs.dfbetas
     return flagged
 
 
-def _listed(each: Influence, chosen: Indices, keys: Vector, along: Matrix) -> Listed:
+def _listed(each: Influence, chosen: Indices, keys: Vector, along: Multiplier) -> Listed:
     order = largest(keys, MOST_LISTED)
     places, rows = chosen[order], each.rows
     if not len(places):
@@ -132,7 +132,7 @@ def _listed(each: Influence, chosen: Indices, keys: Vector, along: Matrix) -> Li
     moved, reach = np.full(len(places), -1), np.zeros(len(places))
     if rank := rows.solution.rank:
         first = int(rows.design.layout.intercept and rank > 1)
-        reaches = part_of(rows.matrix, places).times(along)
+        reaches = along(part_of(rows.matrix, places))
         strongest = first + np.abs(reaches[first:]).argmax(axis=0)
         moved, reach = rows.solution.kept[strongest], reaches[strongest, np.arange(len(places))]
     with np.errstate(invalid="ignore"):
@@ -143,7 +143,7 @@ def _listed(each: Influence, chosen: Indices, keys: Vector, along: Matrix) -> Li
 
 def standouts(fit: Fit, cutoffs: Cutoffs | None = None) -> Standouts:
     limits, limit = cutoffs or Cutoffs.of(fit), outlier_limit(fit)
-    scale, along = Scale.of(fit), directions(fit.solution)
+    scale, along = Scale.of(fit), directions(fit)
 
     def scan(rows: Rows) -> Standouts:
         each, counts = Influence(rows, scale), copies(rows)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linmod.arrays import EPSILON, Matrix, Vector
+from linmod.arrays import EPSILON, Vector
 from linmod.data.source import RowFrame
-from linmod.diagnostics.products import pieces
+from linmod.diagnostics.products import Multiplier, pieces
 from linmod.fit import Fit
 from linmod.inference.distributions import t_p_value
 from linmod.rows import Rows
@@ -105,7 +105,7 @@ class Influence:
 
     @property
     def scaled_pull(self) -> Vector:
-        """DFBETAS is x times `directions`, times this."""
+        """DFBETAS is `directions` of x, times this."""
         with np.errstate(divide="ignore"):
             return self.pull / self.sigma
 
@@ -115,9 +115,11 @@ def unit_errors(solution: Solution) -> Vector:
     return np.asarray(np.linalg.norm(solution.inverse[solution.kept], axis=1))
 
 
-def directions(solution: Solution) -> Matrix:
-    """width × rank: a shifted row times this is (X'WX)⁻¹x over `unit_errors`, for the kept coefficients."""
-    return solution.shifted_inverse @ solution.inverse[solution.kept].T / unit_errors(solution)
+def directions(fit: Fit) -> Multiplier:
+    """Turns each row x into (X'WX)⁻¹x over `unit_errors`, for the kept coefficients."""
+    solution = fit.solution
+    weights = solution.shifted_inverse @ solution.inverse[solution.kept].T / unit_errors(solution)
+    return Multiplier.of(fit.design.layout, weights)
 
 
 def influence(fit: Fit) -> RowFrame:
@@ -150,7 +152,7 @@ def augmented(fit: Fit) -> RowFrame:
 
 def dfbetas(fit: Fit) -> RowFrame:
     """How many standard errors each row moves each coefficient. An aliased coefficient's column is null."""
-    scale, along, kept = Scale.of(fit), directions(fit.solution), fit.solution.kept
+    scale, along, kept = Scale.of(fit), directions(fit), fit.solution.kept
 
     def measures(rows: Rows) -> dict[str, Vector]:
         pull = Influence(rows, scale).scaled_pull
@@ -158,7 +160,7 @@ def dfbetas(fit: Fit) -> RowFrame:
         moves[rows.solution.aliased] = np.nan
         with np.errstate(invalid="ignore"):
             for part, matrix in pieces(rows.matrix, len(kept)):
-                moves[kept, part] = matrix.times(along) * pull[part]
+                moves[kept, part] = along(matrix) * pull[part]
         return dict(zip(rows.design.names, moves, strict=True))
 
     return fit.per_row(measures)

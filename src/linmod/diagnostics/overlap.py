@@ -50,7 +50,7 @@ def overlaps(fit: Fit, least: float) -> list[Overlap]:
         return []
     correlations = Correlations.of(fit, np.concatenate(list(spans.values())))
     edges = np.cumsum([0, *map(len, spans.values())])
-    labels, vifs = [design.terms.labels[k] for k in spans], correlations.vifs
+    labels, vifs = [":".join(design.terms.terms[k]) for k in spans], correlations.vifs
     statistics, result = np.abs(tidy(fit)["statistic"]), []
     blocks = [np.arange(start, stop) for start, stop in itertools.pairwise(edges)]
     sizes = np.array([vifs[b[0]] if len(b) == 1 else math.exp(correlations.log_gvif(b) / len(b)) for b in blocks])

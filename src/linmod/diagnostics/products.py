@@ -11,12 +11,12 @@ import numpy as np
 from linmod.arrays import Indices, Mask, Matrix, Vector
 from linmod.fit import Fit
 from linmod.rows import Rows
-from linmod.solver.dense import Dense
-from linmod.solver.matrix import CrossParts, ModelMatrix, add_parts
+from linmod.solver.dense import MOST_COMPILED, Dense
+from linmod.solver.matrix import CrossParts, Layout, ModelMatrix, add_parts
 from linmod.solver.solution import Solution
 
 _PIECE_CELLS = 1 << 18
-_FEWEST_ROWS = 512
+_FEWEST_ROWS = 256
 SINGULAR = 1e-9  # a share of a sum of squares that cross-products cannot tell from zero
 
 
@@ -28,10 +28,33 @@ def part_of(matrix: ModelMatrix, rows: slice | Indices) -> ModelMatrix:
 
 
 def pieces(matrix: ModelMatrix, height: int) -> Iterator[tuple[slice, ModelMatrix]]:
-    """Runs of rows so short that `height` numbers for each stay in cache."""
-    step = max(_PIECE_CELLS // max(height, 1), _FEWEST_ROWS)
+    """Runs of rows so short that `height` numbers for each stay in cache, yet worth slicing each column for."""
+    step = max(_PIECE_CELLS // max(height, 1), _FEWEST_ROWS * (4 if len(matrix.dense.columns) > MOST_COMPILED else 1))
     for start in range(0, matrix.size, step):
         yield slice(start, start + step), part_of(matrix, slice(start, start + step))
+
+
+@dataclass(frozen=True, eq=False)
+class Multiplier:
+    """width × k weights, laid out by cell once, so that each small piece of rows need not do it again."""
+
+    dense: Matrix
+    tables: list[Matrix]  # cells × k, for each strip
+
+    @staticmethod
+    def of(layout: Layout, weights: Matrix) -> "Multiplier":
+        tables = [strip.coding.spread(weights[strip.positions]) for strip in layout.strips]
+        return Multiplier(weights[layout.dense], tables)
+
+    def __call__(self, matrix: ModelMatrix) -> Matrix:
+        """(Z weights)'."""
+        if not self.tables:
+            return matrix.dense.times(self.dense)
+        products = matrix.dense.block().T @ self.dense  # row by row, so that picking a cell is one copy
+        for (_, cells, values), table in zip(matrix.strips(), self.tables, strict=True):
+            picked = table.take(cells, axis=0)
+            products += picked if values is None else picked * values[:, None]
+        return products.T
 
 
 def transposed_times(matrix: ModelMatrix, columns: Matrix) -> Matrix:

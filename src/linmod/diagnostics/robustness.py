@@ -1,16 +1,17 @@
 """Does each coefficient's conclusion survive HC3 errors, deleting any one row, and deleting the flagged rows?"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from linmod.arrays import Indices, Matrix, Vector
+from linmod.arrays import Indices, Mask, Matrix, Vector
 from linmod.data.output import frame_of
 from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.diagnostics.flagged import Cutoffs, flag
-from linmod.diagnostics.influence import Influence, Scale, directions, unit_errors
-from linmod.diagnostics.products import Removed, copies, pieces, without_rows
+from linmod.diagnostics.influence import Influence, Scale, directions, has_residuals, unit_errors
+from linmod.diagnostics.products import Multiplier, Removed, copies, pieces, without_rows
 from linmod.diagnostics.robust import hc3_errors, inflation
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy
@@ -42,12 +43,26 @@ class _Deletions:
         )
 
 
+class _Deleted(NamedTuple):
+    """Rows to delete one at a time."""
+
+    pull: Vector
+    sigma: Vector
+    hat: Vector
+    growth: Vector  # w / (1 − h): a coefficient's variance grows by this times its squared reach
+    counts: Vector
+    positions: Indices
+
+    def at(self, rows: slice | Mask) -> "_Deleted":
+        return self._make(values[rows] for values in self)
+
+
 @dataclass(frozen=True, eq=False)
 class _Tests:
     """The kept coefficients' t tests, with estimates over their `unit_errors`."""
 
     scale: Scale
-    along: Matrix
+    along: Multiplier
     estimates: Vector
     critical: Vector  # after a deletion, and widened as far as the fit's own errors are
     significant: Vector
@@ -56,34 +71,35 @@ class _Tests:
         rows, found = each.rows, _Deletions.none(self.scale.rank)
         precision, counts = rows.selection.precision, copies(rows)
         counts = np.ones(len(each.hat)) if counts is None else counts
-        growth = (1.0 if precision is None else precision) / each.free  # of a variance, for a reach of 1
-        pull, sigma, positions = each.pull, each.sigma, rows.selection.positions
-        for part, matrix in pieces(rows.matrix, self.scale.rank) if self.scale.rank else ():
-            reach, used, decisive = matrix.times(self.along), counts[part] > 0, each.hat[part] == 1
-            moves = reach * pull[part]
-            if decisive.any():  # such a row takes its coefficients with it, and leaves the others as they are
-                moves[:, decisive] = np.where(np.abs(reach[:, decisive]) > 1e-7, np.inf, 0.0)
-            if used.any():
-                at = slice(None) if used.all() else used
-                by_row = sigma[part][at], np.nan_to_num(growth[part][at]), counts[part][at], positions[part][at]
-                found += self._of_piece(moves[:, at], reach[:, at], *by_row)
+        growth = np.nan_to_num((1.0 if precision is None else precision) / each.free)
+        deleted = _Deleted(each.pull, each.sigma, each.hat, growth, counts, rows.selection.positions)
+        for part, matrix in pieces(rows.matrix, 2 * self.scale.rank) if self.scale.rank else ():
+            if (used := counts[part] > 0).all():
+                found += self._of_piece(self.along(matrix), deleted.at(part), found.size)
+            elif used.any():
+                found += self._of_piece(self.along(matrix)[:, used], deleted.at(part).at(used), found.size)
         return found
 
-    def _of_piece(
-        self, moves: Matrix, reach: Matrix, sigma: Vector, growth: Vector, counts: Vector, positions: Indices
-    ) -> _Deletions:
-        columns, lowest, highest = np.arange(len(moves)), moves.argmin(axis=1), moves.argmax(axis=1)
-        low, high = moves[columns, lowest], moves[columns, highest]
-        size, flips = np.maximum(high, -low), np.zeros(len(moves))
-        # Bounds on t after a deletion settle most coefficients. The variance grows by at most 1 / (1 − h).
-        widest = sigma.max() * np.sqrt(1 + np.maximum(reach.max(axis=1), -reach.min(axis=1)) ** 2 * growth.max())
+    def _of_piece(self, reach: Matrix, rows: _Deleted, record: Vector) -> _Deletions:
+        """`worst` is looked for only where a move beats the `record` so far."""
+        moves, decisive = reach * rows.pull, rows.hat == 1
+        if decisive.any():  # such a row takes its coefficients with it, and leaves the others as they are
+            moves[:, decisive] = np.where(np.abs(reach[:, decisive]) > 1e-7, np.inf, 0.0)
+        low, high = moves.min(axis=1), moves.max(axis=1)
+        size, worst, flips = np.maximum(high, -low), np.full(len(moves), -1), np.zeros(len(moves))
+        worst[size > record] = rows.positions[np.abs(moves[size > record]).argmax(axis=1)]
+        # Bounds on t after a deletion settle most coefficients, as a variance grows by at most 1 / (1 − h).
+        widest = rows.sigma.max() / np.sqrt(1 - rows.hat[~decisive].max(initial=0))
         stays_in = np.abs(self.estimates) - size > self.critical * widest
-        stays_out = np.abs(self.estimates) + size < self.critical * sigma.min()
-        for j in np.flatnonzero(~np.where(self.significant, stays_in, stays_out)):
-            errors = sigma * np.sqrt(1 + reach[j] ** 2 * growth)
-            significant = (np.abs(self.estimates[j] - moves[j]) > self.critical[j] * errors) & np.isfinite(moves[j])
-            flips[j] = counts @ (significant != self.significant[j])
-        return _Deletions(low, high, positions[np.where(high >= -low, highest, lowest)], flips)
+        stays_out = np.abs(self.estimates) + size < self.critical * rows.sigma.min()
+        if (near := ~np.where(self.significant, stays_in, stays_out)).any():
+            errors, after = (
+                rows.sigma * np.sqrt(1 + reach[near] ** 2 * rows.growth),
+                self.estimates[near, None] - moves[near],
+            )
+            significant = (np.abs(after) > self.critical[near, None] * errors) & np.isfinite(after)
+            flips[near] = (significant != self.significant[near, None]) @ rows.counts
+        return _Deletions(low, high, worst, flips)
 
 
 def robustness(fit: Fit, level: float = 1 - SIGNIFICANCE, cutoffs: Cutoffs | None = None) -> pl.DataFrame:
@@ -97,7 +113,7 @@ def _robustness(fit: Fit, level: float, cutoffs: Cutoffs) -> pl.DataFrame:
     estimate = solution.coefficients[kept]
     df = min(fit.covariance.df, scale.df - 1)
     critical, significant = t_critical(level, df) * widening[kept], own["p_value"][kept] < 1 - level
-    tests = _Tests(scale, directions(solution), estimate / unit, critical, significant)
+    tests = _Tests(scale, directions(fit), estimate / unit, critical, significant)
 
     def task(rows: Rows) -> tuple[_Deletions, Removed]:
         each = Influence(rows, tests.scale)
@@ -107,13 +123,14 @@ def _robustness(fit: Fit, level: float, cutoffs: Cutoffs) -> pl.DataFrame:
     rest = without_rows(fit, removed)
     without, errors = rest.coefficients(solution)
 
-    def by_column(values: Vector, known: np.typing.ArrayLike = True) -> Vector:
+    def by_column(values: Vector, known: Mask) -> Vector:
         spread = np.full(solution.width, np.nan)
         spread[kept] = np.where(known, values, np.nan)
         return spread
 
     is_bounded, has_tests = np.isfinite(found.size), np.isfinite(critical * scale.sigma)
-    worst = fit.ids(np.maximum(np.nan_to_num(by_column(found.worst.astype(np.float64))), 0).astype(np.int64))
+    worst = np.full(solution.width, -1)
+    worst[kept] = found.worst if has_residuals(fit) else -1
     with np.errstate(divide="ignore", invalid="ignore"):
         columns = {
             "term": pl.Series(own["term"], dtype=pl.String),
@@ -123,7 +140,7 @@ def _robustness(fit: Fit, level: float, cutoffs: Cutoffs) -> pl.DataFrame:
             "loo_low": by_column(estimate - found.high * unit, is_bounded),
             "loo_high": by_column(estimate - found.low * unit, is_bounded),
             "flips": pl.Series(by_column(found.flips, has_tests), nan_to_null=True).cast(pl.Int64),
-            "worst_row": worst.scatter(solution.aliased, None),
+            "worst_row": fit.ids(np.maximum(worst, 0)).scatter(np.flatnonzero(worst < 0), None),
             "estimate_without_flagged": without,
             "p_without_flagged": t_p_value(without / (errors * widening), min(rest.df, fit.covariance.df)),
         }

@@ -8,14 +8,13 @@ import numpy as np
 from scipy import special
 
 from linmod.arrays import Matrix, Vector
-from linmod.diagnostics.products import pieces
+from linmod.diagnostics.products import Multiplier, pieces
 from linmod.diagnostics.residual_tests import require_residuals
 from linmod.errors import LISTED, LinmodError, RowError, suggestion
 from linmod.fit import Fit
 from linmod.formula.values import Factor, Value, is_missing, numbers
 from linmod.inference.results import TestResult
 from linmod.rows import Rows
-from linmod.solver.matrix import ModelMatrix
 
 EXACT_BELOW = 100  # observations, as in lmtest
 _MOST_PRODUCTS = 2e10  # n · rank², beyond which the exact moments would cost many seconds
@@ -103,20 +102,22 @@ def is_in_order(fit: Fit, order: str) -> bool:
     return fit.remember(f"in order of {order}", lambda: fit.fold(span, _Span.__add__, [order]).is_sorted)
 
 
-def _block(rows: Rows, matrix: ModelMatrix | None, part: slice) -> Matrix:
-    """[Q e]' on the observations in this part of a batch; without a matrix, e alone."""
+def _block(rows: Rows, whitened: Matrix | None, part: slice = slice(None)) -> Matrix:
+    """[Q e]' on the observations in this part of a batch; without the whitened rows, e alone."""
     precision, block = rows.selection.precision, rows.residuals[None, part]
-    if matrix is not None:
-        block = np.vstack([matrix.times(rows.solution.shifted_inverse), block])
+    if whitened is not None:
+        block = np.vstack([whitened, block])
     return block if precision is None else (block * np.sqrt(precision[part]))[:, precision[part] > 0]
 
 
 def _streamed(fit: Fit, with_columns: bool) -> _Run:
+    whiten = Multiplier.of(fit.design.layout, fit.solution.shifted_inverse)
+
     def run(rows: Rows) -> _Run:
         if not with_columns:
-            return _Run.of(_block(rows, None, slice(None)))
+            return _Run.of(_block(rows, None))
         height = rows.solution.rank + 1
-        runs = (_Run.of(_block(rows, matrix, part)) for part, matrix in pieces(rows.matrix, 3 * height))
+        runs = (_Run.of(_block(rows, whiten(matrix), part)) for part, matrix in pieces(rows.matrix, 3 * height))
         return sum(runs, _Run.of(np.empty((height, 0))))
 
     return fit.fold(run, _Run.__add__)
@@ -126,7 +127,7 @@ def _gathered(fit: Fit, order: str | None, with_columns: bool) -> Matrix:
     """Rows that are not in order must be held to be sorted. Ties keep their order."""
 
     def held(rows: Rows) -> list[tuple[Vector, Matrix]]:
-        block = _block(rows, rows.matrix if with_columns else None, slice(None))
+        block = _block(rows, rows.whitened() if with_columns else None)
         return [(np.zeros(block.shape[1]) if order is None else _times(rows, order), block)]
 
     times, blocks = zip(*fit.fold(held, add, [] if order is None else [order]), strict=True)
