@@ -7,6 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from linmod.arrays import Indices, Vector
+from linmod.diagnostics.assessment import Assessment
+from linmod.diagnostics.flagged import Cutoffs
 from linmod.diagnostics.influence import Influence, Scale, has_residuals
 from linmod.diagnostics.products import copies
 from linmod.fit import Fit
@@ -84,7 +86,9 @@ def _notable_rows(fit: Fit) -> Indices:
             for a, b, count in zip(first, second, _NAMED, strict=True)
         ]
 
-    found = [position for leaders in fit.fold(task, merge) for position in leaders.positions.tolist()]
+    # A title may name the row that the check of influence blames, so that one must be among them.
+    found = Assessment(fit, Cutoffs.of(fit)).influential.positions[:1].tolist() if fit.df_residual > 1 else []
+    found += [position for leaders in fit.fold(task, merge) for position in leaders.positions.tolist()]
     return np.array(list(dict.fromkeys(found)), dtype=np.intp)
 
 

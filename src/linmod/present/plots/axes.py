@@ -66,7 +66,7 @@ def style(ax: Axes) -> None:
 
 
 def number_ticks(axis: Axis, most: int = 6, whole: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=min(most, 3)))
+    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 if most > 3 else 2))
     axis.set_major_formatter(ShortNumbers())
 
 

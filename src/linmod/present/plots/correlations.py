@@ -45,8 +45,8 @@ def _finding(names: Sequence[str], r: Matrix) -> str:
     i, j = np.unravel_index(sizes.argmax(), sizes.shape)
     if not sizes[i, j]:
         return "No two columns are correlated"
-    link = "the most closely linked" if len(names) > 2 else "correlated"
-    return f"{brief(names[i])} and {brief(names[j])} are {link} (r = {_written(r[i, j])})"
+    pair, value = f"{brief(names[i])} and {brief(names[j])}", f"r\xa0=\xa0{_written(r[i, j])}"
+    return f"{pair} are the most closely linked ({value})" if len(names) > 2 else f"{pair} have {value}"
 
 
 def _written(r: float) -> str:
@@ -105,7 +105,7 @@ def pairs(given: Source, columns: Sequence[str] | None) -> Figure:
         left, bottom = _LEFT + column * (cell + _GAP), grid_top - (row + 1) * (cell + _GAP)
         return left / across, bottom / up, cell / across, cell / up
 
-    limits = [padded(clouds[i, i].points.x, margin=0.07) for i in range(count)]
+    limits = [padded(bins.x.edges if (bins := clouds[i, i].bins) else 0.0, margin=0.04) for i in range(count)]
     for (i, j), cloud in clouds.items():
         ax = figure.add_axes(place(i, j), xlim=limits[i], ylim=limits[j])
         _cell(ax, cloud, is_diagonal=i == j, is_first=i == 0, is_last=j == count - 1)

@@ -69,8 +69,9 @@ def leverage(fit: Fit, *, labels: bool | None = None) -> Panel:
         marks.scatter(ax, cloud)
 
     subtitle = "Dashed: contours of Cook's distance."
-    obstacles = hats[places], np.array([curve[place] for (_, curve), place in zip(shown, places, strict=True)])
-    panel = Panel("", subtitle, "Leverage", "Standardized residual", paint, reserved=obstacles)
+    lines = np.tile(hats[::2], len(shown)), np.ravel([curve[::2] for _, curve in shown])
+    words = hats[places], np.array([curve[place] for (_, curve), place in zip(shown, places, strict=True)])
+    panel = Panel("", subtitle, "Leverage", "Standardized residual", paint, obstacles=lines, reserved=words)
     return marks.with_rows(titled(panel, fit, "influence"), fit, cloud, labels)
 
 

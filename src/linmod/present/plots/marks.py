@@ -109,7 +109,7 @@ def scatter(ax: Axes, cloud: Cloud, colour: str = BLUE, crowd: int = 0, **proper
 
 def smoother(ax: Axes, cloud: Cloud) -> None:
     if curve := trend(cloud):
-        trace(ax, curve.x, curve.y, "smoother")
+        line(ax, curve.x, curve.y, "smoother")
 
 
 def about_zero(cloud: Cloud, smooth: bool = True) -> Paint:
@@ -169,7 +169,7 @@ def with_rows(panel: Panel, fit: Fit, cloud: Cloud, labels: bool | None, points:
     if not cloud.is_whole and points is cloud.points:
         notes.append("Darker means more rows.")
     if cloud.undefined:
-        notes.append(f"Not shown: {counted(cloud.undefined, 'row')} with no place here.")
+        notes.append(f"Not shown: {counted(cloud.undefined, 'row')} where this is undefined.")
     return replace(
         panel,
         paint=paint,

@@ -12,10 +12,11 @@ from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy
 from linmod.inference.typical import inputs_of
+from linmod.present.phrases import p_is
 from linmod.present.plots import marks
 from linmod.present.plots.choosing import Names, chosen, coefficients_by_term
 from linmod.present.plots.panel import GREEN, Panel, Sheet
-from linmod.present.plots.text import brief, number, p_text
+from linmod.present.plots.text import brief, number
 from linmod.present.plots.verdicts import axis_name, pattern_along, require_residuals, residual_label
 from linmod.views import terms as views
 from linmod.views.along import Along, along_variable
@@ -102,7 +103,7 @@ def added_variable(fit: Fit, *, terms: Names = None, labels: bool | None = None)
             marks.trace(ax, ends, slope * ends, "slope")
 
         title = f"{brief(name)} adds {'to the other predictors' if p_value < SIGNIFICANCE else 'nothing clear'}"
-        evidence = f"Slope {number(slope)}" + (f" ({p_text(p_value)})" if p_value >= 0 else "")
+        evidence = f"Slope {number(slope)}" + (f" ({p_is(p_value)})" if p_value >= 0 else "")
         subtitle = f"{evidence}, with the other predictors taken out of both."
         drawn = Panel(
             title if p_value >= 0 else name, subtitle, f"{name} | others", f"{design.terms.response} | others", paint

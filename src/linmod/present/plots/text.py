@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.ft2font import FT2Font, LoadFlags
 
-from linmod.present.numbers import significant
+from linmod.present import phrases
 
 FAMILY = "DejaVu Sans"  # comes with Matplotlib
 _FALLBACKS = (
@@ -79,7 +79,7 @@ def brief(name: object) -> str:
 def wrapped(text: str, room: float, size: float, bold: bool = False, most: int = 3) -> list[str]:
     """At most `most` lines that each fit in `room` points."""
     lines: list[str] = []
-    for word in plain(text).split():
+    for word in filter(None, plain(text).split(" ")):
         if lines and (len(lines) == most or width(f"{lines[-1]} {word}", size, bold) <= room):
             lines[-1] += f" {word}"
         else:
@@ -88,11 +88,4 @@ def wrapped(text: str, room: float, size: float, bold: bool = False, most: int =
 
 
 def number(value: float, digits: int = 3) -> str:
-    rounded = float(f"{value:.{digits}g}")
-    return (f"{value:,.0f}" if 10 ** (digits - 1) <= abs(rounded) < 1e7 else significant(value, digits)).replace(
-        "-", "−"
-    )
-
-
-def p_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
+    return phrases.number(value, digits).replace("-", "−")
