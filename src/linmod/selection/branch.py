@@ -11,8 +11,6 @@ These are plain loops on arrays: small searches run them as they are, and large 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from linmod.arrays import Indices, Mask, Matrix, Vector
 
 _LEAST_SORTED = 6  # with fewer free terms, sorting them costs more than it prunes
@@ -21,8 +19,7 @@ _LEAST_SORTED = 6  # with fewer free terms, sorting them costs more than it prun
 class Tree(NamedTuple):
     """The problem, the best models so far, and the stack of open nodes."""
 
-    widths: Indices  # of each term
-    degrees: Indices
+    degrees: Indices  # of each term
     within: Mask  # [a, b]: term b contains term a
     least_rss: float
     best_rss: Vector  # by the number of terms
@@ -40,7 +37,8 @@ class Tree(NamedTuple):
     next_child: Indices
     slots: Indices  # by depth; those above the top are spare
     places: Indices  # scratch: which free terms to copy
-    work: Vector  # scratch
+    dual: Vector  # scratch
+    costs: Vector  # scratch
 
 
 def triangulate(tree: Tree, slot: int, rows: int) -> None:
@@ -118,9 +116,10 @@ def can_improve(tree: Tree, bound: float, fixed: int, free: int) -> bool:
 def rank_terms(tree: Tree, slot: int) -> None:
     """Set `places` to the free terms, those missed most first, and each after the terms that it contains."""
     factor, ranks, starts, free = tree.factors[slot], tree.ranks[slot], tree.starts[slot], tree.free[slot]
-    count, rss, dual = tree.free_count[slot], rss_of(tree, slot), tree.work
-    response, costs = starts[count], np.zeros(count)
+    count, rss, dual = tree.free_count[slot], rss_of(tree, slot), tree.dual
+    response, costs = starts[count], tree.costs
     for place in range(count):
+        costs[place] = 0.0
         for column in range(starts[place], starts[place + 1]):
             # Without a column, the rss rises by b² over the squared length of its row of the inverse.
             dual[column : response + 1] = 0.0

@@ -1,9 +1,14 @@
 """The branch and bound loops, compiled."""
 
+from typing import Any
+
 import numba
 from numba.extending import register_jitable
 
 from linmod.selection import branch
+
+# The loops allocate nothing, and counting references to the tree's arrays would be most of the code.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
 
 for _helper in (
     branch.triangulate,
@@ -15,6 +20,6 @@ for _helper in (
     branch.try_each,
     branch.open_node,
 ):
-    register_jitable(error_model="numpy", fastmath={"contract"})(_helper)  # type: ignore[no-untyped-call]
+    register_jitable(**_OPTIONS)(_helper)
 
-advance = numba.njit(nogil=True, cache=True)(branch.advance)
+advance = numba.njit(nogil=True, cache=True, **_OPTIONS)(branch.advance)

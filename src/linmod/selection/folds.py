@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,8 @@ MOST_FOLDS = 5000
 _MOST_DEALT = 65_521  # with more rows than this prime, one shuffled deal repeats
 
 
-class Folding(NamedTuple):
+@dataclass(frozen=True)
+class Folding:
     """What the user asked for."""
 
     count: int | None  # None leaves one row or group out at a time

@@ -87,7 +87,7 @@ class Sample:
             self.outside,
         )
         also = () if self.outside is None else self.outside[0].columns
-        return np.maximum(self.pool.fit.fold(task, np.add, also), self.least_rss)
+        return np.maximum(self.pool.fit.fold(task, lambda a, b: a + b, also), self.least_rss)
 
 
 def _press(

@@ -24,6 +24,8 @@ def independent(vectors: Matrix, floors: Vector) -> tuple[Indices, Matrix]:
     vectors, floors = vectors[places], floors[places]
     if len(places) <= 1:
         return places, vectors / lengths[places, None]
+    if not vectors[0, 1:].any() and (pivots := _staircase(vectors, floors)) is not None:
+        return places[pivots], np.eye(len(pivots), vectors.shape[1])
     if len(places) <= vectors.shape[1]:
         basis, triangle = np.linalg.qr(vectors.T)
         if (np.abs(triangle.diagonal()) > floors).all():
@@ -32,6 +34,14 @@ def independent(vectors: Matrix, floors: Vector) -> tuple[Indices, Matrix]:
     early, first = independent(vectors[:half], floors[:half])
     late, second = independent(_beyond(_beyond(vectors[half:], first), first), floors[half:])
     return places[np.concatenate([early, half + late])], np.concatenate([first, second])
+
+
+def _staircase(vectors: Matrix, floors: Vector) -> Indices | None:
+    """If each vector goes at most one entry further than those before it, as in a fit's own factor: those that do."""
+    reach = np.maximum.accumulate(vectors.shape[1] - np.argmax(vectors[:, ::-1] != 0, axis=1))
+    pivots = np.flatnonzero(np.diff(reach, prepend=0))
+    is_sound = reach[-1] == len(pivots) and (np.abs(vectors[pivots, np.arange(len(pivots))]) > floors[pivots]).all()
+    return pivots if is_sound else None
 
 
 def _beyond(vectors: Matrix, basis: Matrix) -> Matrix:
@@ -131,9 +141,18 @@ class Span:
         duals = self.duals[columns]
         sums[single] = (duals @ self.vectors[-1]) ** 2 / squared_lengths(duals)
         for place in others:
-            effects = self.lost(blocks[place]) @ self.vectors[-1]
-            sums[place], df[place] = effects @ effects, len(effects)
+            sums[place], df[place] = self._loss(blocks[place])
         return self.rss + sums, df
+
+    def _loss(self, block: Indices) -> tuple[float, int]:
+        if 2 * len(block) <= self.rank:
+            effects = self.lost(block) @ self.vectors[-1]
+            return float(effects @ effects), len(effects)
+        # For a wide factor it is quicker to fit the other columns afresh.
+        rest = np.setdiff1d(np.flatnonzero(self.inside), block, assume_unique=True)
+        basis = independent(self.vectors[rest], self.floors[rest])[1]
+        lost = _beyond(self.vectors[-1] - self.residual, basis)
+        return float(lost @ lost), self.rank - len(basis)
 
     def with_each(self, blocks: Sequence[Indices]) -> tuple[Vector, Indices]:
         """The residual sum of squares with each block, and the degrees of freedom that it brings."""

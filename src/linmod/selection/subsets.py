@@ -142,7 +142,6 @@ def _plant(sample: Sample, forced: Choice, free: Choice, largest: int) -> branch
         return np.zeros(shape, dtype=np.int64)
 
     tree = branch.Tree(
-        widths=np.array([len(block) for block in blocks], dtype=np.int64),
         degrees=np.array([len(pool.keys[place]) for place in free], dtype=np.int64),
         within=np.ascontiguousarray(within[np.ix_(free, free)]),
         least_rss=sample.least_rss,
@@ -160,10 +159,12 @@ def _plant(sample: Sample, forced: Choice, free: Choice, largest: int) -> branch
         next_child=whole_numbers(slots),
         slots=np.arange(slots, dtype=np.int64),
         places=whole_numbers(count),
-        work=np.zeros(width),
+        dual=np.zeros(width),
+        costs=np.zeros(count),
     )
     root = np.linalg.qr(left, mode="r")
-    tree.factors[0, : len(root)], tree.free[0], tree.starts[0, 1:] = root, np.arange(count), tree.widths.cumsum()
+    tree.factors[0, : len(root)], tree.free[0] = root, np.arange(count)
+    tree.starts[0, 1:] = np.cumsum([len(block) for block in blocks])
     # Terms can share columns, and a repeat must count as aliased even where the fit has no such column.
     is_shared = np.bincount(columns)[columns] > 1
     is_shared |= pool.columns(forced)[columns]

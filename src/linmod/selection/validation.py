@@ -58,7 +58,7 @@ def _of_search(fit: Fit, plan: Plan, folding: Folding) -> Validation:
     trainer, dealt = Trainer(pool), deal(pool.fit, folding)
     inner = next((stage.folding for stage in plan.stages if stage.folding is not None), None)
     # Another seed, or the inner folds would be the outer ones over again.
-    nested = None if inner is None else deal(pool.fit, inner._replace(seed=folding.seed + inner.seed + 1))
+    nested = None if inner is None else deal(pool.fit, replace(inner, seed=folding.seed + inner.seed + 1))
     lengths = np.linalg.norm(pool.fit.solution.triangle, axis=0)
     solved, models = [], []
     for fold, rest in enumerate(trainer.working.sums(dealt, nested).others().each()):
@@ -119,12 +119,13 @@ def _error_sums(rows: Rows, errors: Vector, unknown: Mask | None, folds: Indices
     weights, copies, response = selection.weights, selection.frequencies, rows.response
 
     def total(values: Vector | None, by: Vector | None = None) -> Vector:
-        return np.bincount(folds, values if by is None else by if values is None else values * by, count) + 0.0
+        product = values if by is None else by if values is None else values * by
+        return np.bincount(folds, product, count).astype(np.float64)
 
     if weights is not None or unknown is not None:
         counts = np.ones(len(errors), dtype=bool) if weights is None else weights > 0
         if unknown is not None:
-            sums[1] = total(copies, 1.0 * (counts & unknown))
+            sums[1] = total(copies, (counts & unknown).astype(np.float64))
             counts &= ~unknown
         folds, errors, response = folds[counts], errors[counts], response[counts]
         weights, copies = (None if each is None else each[counts] for each in (weights, copies))
