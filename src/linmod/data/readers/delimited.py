@@ -113,7 +113,8 @@ class DelimitedTable(Table):
         if not reading.dtype.is_numeric():
             cell = self._evidence[name].failures["."]
             raise LinmodError(
-                f"column {name!r} starts with numbers, but has {cell}. If it holds categories, use {option('text', name)}."
+                f"column {name!r} starts with numbers, but has {cell}. "
+                f"If it holds categories, use {option('text', name)}."
             )
         return reading
 

@@ -38,7 +38,7 @@ _NOT_TABLES = {
         rb"\0{12}\xc2\xea\x81\x63"
     ),
     "a PDF document or an image. Export the table as CSV": rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a",
-    "a web page or XML. Download it again, or export the table as CSV": rb"(?i)(\xef\xbb\xbf)?\s*<(!doc|html|\?xml|table)",
+    "a web page or XML. Export the table as CSV": rb"(?i)(\xef\xbb\xbf)?\s*<(!doc|html|\?xml|table)",
     "JSON. Export the table as CSV or Parquet": rb'\s*(\[\s*)?\{\s*"',
     "a database. Export the table as CSV or Parquet": rb"SQLite format 3",
     "a tar archive. Unpack it first": rb"(?s).{257}ustar",

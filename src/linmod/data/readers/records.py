@@ -3,9 +3,9 @@
 When Polars parses only some columns, it passes over rows with too many fields, and joins rows at an inch mark.
 """
 
-import codecs
 import csv
 import io
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ BLOCK_BYTES = 8 << 20
 LONGEST_RECORD = 64 << 20
 _LAST_BYTES = 1 << 16  # the last block has at least so many, to hold all the notes below the table
 _CACHED_BYTES = 1 << 18
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ONE = np.uint64(1)
 
 
@@ -47,8 +48,9 @@ class Recoded(io.RawIOBase):
 def detect_encoding(content: bytes) -> str | None:
     from charset_normalizer import from_bytes
 
-    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    return None if best is None else codecs.lookup(best.encoding).name
+    # Its own ranking looks for prose, and can take a table in UTF-8 for Windows-1252.
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    return min((match.encoding for match in matches), key=_ENCODINGS.index, default=None)
 
 
 def blocks(stream: IO[bytes], sep: str, name: str) -> Iterator[tuple[bytes, bool]]:

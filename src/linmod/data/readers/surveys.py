@@ -67,7 +67,8 @@ class SurveyTable(Table):
             frame = self._read(usecols=stored)[0]
         if frame.height < (self._rows or 0):
             raise LinmodError(
-                f"{self.file.name} is cut short: it holds {frame.height:,} of its {self._rows:,} rows. Get a fresh copy."
+                f"{self.file.name} is cut short: it holds {frame.height:,} of its {self._rows:,} rows. "
+                "Get a fresh copy."
             )
         self.__dict__["row_count"] = frame.height
         return [self._column(name, frame[key], key) for name, key in zip(names, stored, strict=True)]

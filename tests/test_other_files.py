@@ -1,0 +1,140 @@
+"""Worksheets, survey files, R data, Parquet and Arrow; and the tables that linmod writes."""
+
+from datetime import date, datetime, timedelta
+
+import openpyxl
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from pytest import approx
+from support import REFERENCE, cases
+
+import linmod
+from linmod import LinmodError, LinmodWarning, lm
+from linmod.data.files import file_source
+from linmod.data.writing import atomic_output, write_table
+
+FILES = REFERENCE / "files"
+CARS = linmod.dataset("mtcars")
+
+
+@pytest.mark.parametrize("name", ["survey.sav", "survey.dta", "survey.rds", "labelled.rds"])
+def test_survey_gives_rs_fit(name):
+    fit = lm("income ~ age + trust + scale + town", FILES / name)
+    expected = cases("files")[0]["coefficients"]
+    assert fit.nobs == 28 and list(fit.coefficients) == list(expected) and fit.coefficients == approx(expected)
+    assert linmod.read(FILES / name)["day"][0] == date(2024, 1, 4)
+
+
+@pytest.mark.parametrize("name", ["survey.sav", "survey.dta", "labelled.rds"])
+def test_labels(name):
+    assert linmod.read(FILES / name, labels=False)["trust"][:5].to_list() == [3, 1, 2, None, 1]
+    assert linmod.read(FILES / name, na="medium")["trust"].dtype == pl.Enum(["low", "high"])
+    assert file_source(FILES / name).variable_labels == {"trust": "Trust in others"}
+    with pytest.raises(LinmodError, match="labels=False"):
+        lm("income ~ I(trust + 1)", FILES / name)
+
+
+def test_sas_transport():
+    assert linmod.read(FILES / "survey.xpt")["income"].to_list() == approx(linmod.read(FILES / "survey.rds")["income"])
+
+
+def test_r_types_and_choice_of_frame():
+    with pytest.raises(LinmodError, match="survey, kinds"):
+        linmod.read(FILES / "two.RData")
+    with pytest.warns(LinmodWarning, match="'items' is an R list"):
+        kinds = linmod.read(FILES / "two.RData", sheet="kinds").drop("items")
+    assert kinds.rows() == [
+        ("first", True, "é", datetime(2024, 3, 1, 12, 30), timedelta(hours=2), "b"),
+        ("second", None, None, None, None, "a"),
+    ]
+    with pytest.raises(LinmodError, match="no data frame"):
+        linmod.read(FILES / "vector.rds")
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def test_worksheet_with_notes_and_mixed_cells(tmp_path):
+    rows = [
+        [1 / 3, "a", date(2024, 1, 2), True],
+        [1.25e-12, "None", date(2024, 1, 3), False],
+        ["#DIV/0!", " a ", None, True],
+        [],
+        [" 2.5", "b", "2024-01-05", False],
+    ]
+    cells = [[], ["Report"], [], ["x ", "g", "day", "ok"], *rows, [], ["Source: made up"]]
+    path = workbook(tmp_path / "a.xlsx", data=[[None, *row] for row in cells], other=[["k"], [1], [2], ["oops"], [4]])
+    assert linmod.read(path).to_dict(as_series=False) == {
+        "x": [1 / 3, 1.25e-12, None, 2.5],
+        "g": ["a", "None", "a", "b"],
+        "day": [date(2024, 1, 2), date(2024, 1, 3), None, date(2024, 1, 5)],
+        "ok": [True, False, True, False],
+    }
+    assert_frame_equal(linmod.read(path, sheet=2, skip=3), linmod.read(path))
+    with pytest.raises(LinmodError, match="'oops' in row 3"):
+        lm("k ~ 1", file_source(path, sheet="other"))
+    with pytest.raises(LinmodError, match="Did you mean 'other'"):
+        linmod.read(path, sheet="othr")
+
+
+WRITERS = {"a.parquet": CARS.write_parquet, "a.feather": CARS.write_ipc, "a.arrows": CARS.write_ipc_stream}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_columnar(tmp_path, name):
+    (tmp_path / "[x]").mkdir()
+    with (path := tmp_path / "[x]" / name).open("wb") as file:
+        WRITERS[name](file)
+    assert_frame_equal(linmod.read(path), CARS)
+    assert linmod.read(path, na={"cyl": 8})["cyl"].null_count() == 14
+
+
+@pytest.mark.parametrize("name", ["survey.sav", "survey.dta", "survey.rds", "two.RData", "a.xlsx", "a.parquet"])
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.8])
+def test_truncated_files_are_refused(tmp_path, name, share):
+    path = tmp_path / name
+    write_table(CARS, path) if name.startswith("a.") else path.write_bytes((FILES / name).read_bytes())
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(LinmodError, match="cut short"):
+        linmod.read(path)
+
+
+def test_a_workbook_named_csv_is_refused(tmp_path):
+    with pytest.raises(LinmodError, match=r"an Excel workbook.*\.xlsx"):
+        linmod.read(workbook(tmp_path / "a.csv", data=[["x"], [1]]))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])
+def test_written_tables_read_back(tmp_path, suffix):
+    write_table(CARS.lazy(), tmp_path / f"a.{suffix}")
+    assert_frame_equal(linmod.read(tmp_path / f"a.{suffix}"), CARS)
+
+
+def test_text_stays_text_in_spreadsheets(tmp_path):
+    table = pl.DataFrame({"=name": ["=1+1", "@SUM(A1)", "-5", "http://a.example"], "n": [-1, 2, 3, 10**17 + 1]})
+    write_table(table, tmp_path / "a.xlsx")
+    write_table(table, tmp_path / "a.csv")
+    sheet = openpyxl.load_workbook(tmp_path / "a.xlsx").active
+    assert [(cell.value, cell.data_type) for cell in sheet["A"]] == [(text, "s") for text in ["=name", *table["=name"]]]
+    assert sheet["B5"].value == str(10**17 + 1)
+    assert (tmp_path / "a.csv").read_text().splitlines()[:4] == ["'=name,n", "'=1+1,-1", "'@SUM(A1),2", "-5,3"]
+
+
+def test_output_is_whole_or_absent_and_spares_inputs(tmp_path):
+    (path := tmp_path / "a.csv").write_text("old")
+    (link := tmp_path / "link.csv").symlink_to(path)
+    with pytest.raises(ZeroDivisionError), atomic_output(path) as scratch:
+        scratch.write_text("half")
+        raise ZeroDivisionError
+    for target, message in [(link, "is an input"), (tmp_path / "no/a.csv", "no folder"), (tmp_path / "a.x", "format")]:
+        with pytest.raises(LinmodError, match=message):
+            write_table(CARS, target, inputs=[path])
+    assert path.read_text() == "old" and sorted(tmp_path.iterdir()) == [path, link]

@@ -1,0 +1,328 @@
+"""Delimited text as people save it gives the same table as a clean file, or an error that names the cause."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import pickle
+import zipfile
+from datetime import date, datetime
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+from pytest import approx
+from support import run_cli
+
+import linmod
+from linmod import LinmodError, LinmodWarning, lm
+from linmod.data.files import file_source, read_file, scan_text
+from linmod.data.readers import file as data_file
+from linmod.data.readers import records
+from linmod.data.readers.delimited import DelimitedTable
+from linmod.data.readers.file import DataFile
+
+CLEAN = pl.DataFrame(
+    {
+        "y": [1234.5, -20.25, 3.75, 4100.0, 5.5, 16.125],
+        "x": [1, 2, 3, 5, 8, 13],
+        "g": ["Zürich", "None", "Zürich", "a b", "None", "a b"],
+    }
+)
+TEXT = CLEAN.write_csv()
+HEADER, BODY = TEXT.split("\n", 1)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="data.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(records, "BLOCK_BYTES", 300)
+
+
+def parsed(content, **options):
+    return read_file(DataFile("data.csv", held=content if isinstance(content, bytes) else content.encode()), **options)
+
+
+def column(*cells, sep=",", **options):
+    rows = "".join(f'{i}{sep}"{cell}"\n' for i, cell in enumerate(cells))
+    return parsed(f"i{sep}v\n{rows}", **options)["v"].to_list()
+
+
+def zipped(content):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("data.csv", content)
+    return buffer.getvalue()
+
+
+SAME = {
+    "semicolons and decimal commas": CLEAN.write_csv(separator=";", decimal_comma=True),
+    "tabs": CLEAN.write_csv(separator="\t"),
+    "bars": CLEAN.write_csv(separator="|"),
+    "spaces": CLEAN.write_csv(separator=" "),
+    "all quoted": CLEAN.write_csv(quote_style="always"),
+    "quoted decimal commas": CLEAN.write_csv(decimal_comma=True),
+    "spaces around quotes": CLEAN.write_csv(quote_style="always").replace(",", " , "),
+    "spaces around values": TEXT.replace(",", " , "),
+    "Windows line ends": TEXT.replace("\n", "\r\n"),
+    "old Mac line ends": TEXT.replace("\n", "\r"),
+    "mixed line ends": TEXT.replace("\n", "\r", 2),
+    "no last line end": TEXT.rstrip(),
+    "byte-order mark": TEXT.encode("utf-8-sig"),
+    "UTF-16": TEXT.encode("utf-16"),
+    "Windows-1252": TEXT.encode("cp1252"),
+    "decomposed accent": TEXT.replace("ü", "u\u0308", 1),
+    "declared separator": "sep=;\n" + CLEAN.write_csv(separator=";"),
+    "title": "Sales, by town\n\n" + TEXT,
+    "padded title": "Sales,,\n,,\n" + TEXT,
+    "export details": "Exported:,2024-01-02\nRows:,6\n\n" + TEXT,
+    "comments": "# made by a, b, c\n# today\n" + TEXT,
+    "group names": "Result,Inputs,\n" + TEXT,
+    "notes": TEXT + "\nFigures are provisional\nSource: one, two, three, four\n",
+    "note without a gap": TEXT + "Figures are provisional,,",
+    "code fence": f"```csv\n{TEXT}```\n",
+    "empty rows": f"\n{HEADER}\n\n" + BODY.replace("\n", "\n,,\n  \n", 2) + ",,\n\n",
+    "empty columns": "".join(f",{line},,\n" for line in TEXT.splitlines()),
+    "separator after each row": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "gzip": gzip.compress(TEXT.encode()),
+    "bzip2": bz2.compress(TEXT.encode()),
+    "xz": lzma.compress(TEXT.encode()),
+    "zip": zipped(TEXT),
+    "zstd": data_file.importlib.import_module(data_file._ZSTD).compress(TEXT.encode()),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_same_as_the_clean_file(saved, name):
+    path = saved(SAME[name])
+    assert_frame_equal(linmod.read(path), CLEAN)
+    assert lm("y ~ .", path).coefficients == approx(lm("y ~ .", CLEAN).coefficients)
+    assert lm("y ~ x", path).fitted().to_list() == approx(lm("y ~ x", CLEAN).fitted().to_list())
+
+
+@pytest.mark.parametrize("header", [",y,x,g", "y,x,g", "Unnamed: 0,y,x,g"])
+def test_row_names_are_the_id(saved, header):
+    path = saved(header + "\n" + "".join(f"r{i},{line}\n" for i, line in enumerate(BODY.splitlines())))
+    fit = lm("y ~ .", path, subset="x > 1")
+    assert fit.terms == ["x", "g"] and fit.left_out()["row"].to_list() == ["r0"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["$1,200.50", "-$3", "($4.25)", "5-"], [1200.5, -3, -4.25, -5]),
+        (["1.200,50 €", "−3 €"], [1200.5, -3]),
+        (["1 200", "1'300", "12,34,567"], [1200, 1300, 1234567]),
+        (["12%", "0.5 %", "0"], [12, 0.5, 0]),
+        (["1,200", "35"], [1200, 35]),
+        (["1", "NA", "N/A", "NaN", "null", "?", ".", "-", "#DIV/0!", "#N/A", "n/a", " "], [1] + [None] * 11),
+        (["None", "NA", "", "?", "null", "-"], ["None", None, None, "?", "null", "-"]),
+        (["TRUE", "false", "?"], [True, False, None]),
+        (["F", "F"], ["F", "F"]),
+        (
+            ["2024-03-01", "2024/3/2", "3 Mar 2024", "March 4th, 2024", "05MAR24"],
+            [date(2024, 3, d) for d in range(1, 6)],
+        ),
+        (["01/02/2024", "13/02/2024"], [date(2024, 2, 1), date(2024, 2, 13)]),
+        (["01/02/99", "1/13/24"], [date(1999, 1, 2), date(2024, 1, 13)]),
+        (["01.02.2024"], [date(2024, 2, 1)]),
+        (["2024-03-01T12:00:00+02:00", "2024-03-01 1:30 PM"], [datetime(2024, 3, 1, 10), datetime(2024, 3, 1, 13, 30)]),
+        (["2024-03-01 12:00:00.25"], [datetime(2024, 3, 1, 12, 0, 0, 250_000)]),
+    ],
+)
+def test_spellings(cells, expected):
+    assert column(*cells) == expected
+
+
+def test_options():
+    assert column("01/02/2024", dates="mdy") == [date(2024, 1, 2)]
+    assert column("1.234", sep=";", decimal=",") == [1234]
+    assert column("1,234", sep=";", decimal=",") == [1.234]
+    assert column("-200,0", "3,5", "refused", sep=";", na=[-200, "refused"]) == [None, 3.5, None]
+    assert column("007", "4+", text="v") == ["007", "4+"]
+    assert parsed("a,b\n9,9\n1,2\n", na={"a": 9}).rows() == [(None, 9), (1, 2)]
+    assert parsed("a,b\nc,d\n1,2\n", skip=1).columns == ["c", "d"]
+    assert parsed("a:b\n1:2\n", sep=":").rows() == [(1, 2)]
+    assert parsed("a,b\n1,Москва\n".encode("cp1251"), encoding="cp1251")["b"][0] == "Москва"
+    assert parsed("a;b\n1.234;2,5\n").rows() == [(1234, 2.5)]  # the other column shows the decimal mark
+    assert parsed("x\n1,5\n2,25\n")["x"].to_list() == [1.5, 2.25]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"sep": ";;"}, {"decimal": "x"}, {"encoding": "rot13"}, {"skip": -1}, {"sheet": 1}, {"text": "z"}, {"nas": 1}],
+)
+def test_bad_options_are_errors(saved, options):
+    with pytest.raises(LinmodError, match=f"{next(iter(options))}|no column"):
+        linmod.read(saved(TEXT), **options)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ("1.5 2.5 oops 4", "'v' holds numbers, but also 'oops' in row 3"),
+        ("01/02/2024 03/04/2024 05/06/2024 05/07/2024", "'v'.*'01/02/2024' in row 1.*dates="),
+        ("2024-01-02 2024-01-03 2024-02-30 2024-01-04", "'v' holds dates, but also '2024-02-30' in row 3"),
+        ("yes no Yes no", "'v' has 'yes' in row 1 and 'Yes' in row 3"),
+        ("1.234 2.345 3 4", "'v'.*'1.234' in row 1.*decimal="),
+        ("$1 $2 €3 $4", "'v' mixes units.*'€3' in row 3"),
+    ],
+)
+def test_doubts_arise_only_when_the_column_is_used(saved, cells, message):
+    path = saved("y;x;v\n" + "".join(f"{i * i};{i};{cell}\n" for i, cell in enumerate(cells.split())))
+    assert lm("y ~ x", path, id="v", subset="x > 0").left_out()["row"].to_list() == cells.split()[:1]
+    with pytest.raises(LinmodError, match=message):
+        lm("y ~ v", path)
+    with pytest.raises(LinmodError, match=message):
+        list(scan_text(path).batches(["v"]))
+    with pytest.warns(LinmodWarning, match=message):
+        assert linmod.read(path)["v"].to_list() == cells.split()
+
+
+def test_repeated_names(saved):
+    path = saved("y,x,a,a\n1,1,2,3\n4,2,3,5\n9,3,7,6\n")
+    assert lm("y ~ x", path).nobs == lm("y ~ a_2", path).nobs == 3
+    for formula in ("y ~ a", "y ~ ."):
+        with pytest.raises(LinmodError, match="columns 3, 4 .* named 'a'"):
+            lm(formula, path)
+
+
+def test_rows_of_data_are_not_taken_for_notes():
+    assert parsed("name,x,y\nAnn,1,2\nBo,3,4\nCy,,\n")["name"].to_list() == ["Ann", "Bo", "Cy"]
+    assert parsed("a,b,c,d\n1,2,3,4\n2,3,4,5\n\n7,,,\n")["a"].to_list() == [1, 2, 7]
+    assert parsed("name,x,y\nCy,,\nAnn,1,2\nBo,3,4\n").height == 3
+    assert parsed("town\nOslo\nRio de la Plata\n").height == 2
+    assert parsed("a,b\nx,\ny,z\nu,v\n").columns == ["a", "b"]
+
+
+def test_a_total_is_left_out_with_a_warning():
+    with pytest.warns(LinmodWarning, match="'Total'"):
+        assert parsed("g,x\na,1\nb,2\nTotal,3\n")["x"].to_list() == [1, 2]
+    assert parsed("g,x\na,1\nTotal,1\nb,2\nTotal,2\n").height == 4
+
+
+def test_inch_marks_do_not_join_rows(saved):
+    assert lm("y ~ x", saved('y,x,s\n1,2,5" pipe\n3,4,a\n5,7,7" pipe\n7,8,b\n')).nobs == 4
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("", "a.csv", "empty"),
+        (" \n\n", "a.csv", "no table"),
+        ("y,x\n", "a.csv", "no rows"),
+        ("1.5,2\n3,4\n", "a.csv", "names"),
+        ("y,x,z\n1,2,3\n\n4,5,6\n1,000,8,9\n2,3,4\n", "a.csv", "row 3 .* 4 fields"),
+        ("y,x,z\n1,2,3\n4,5,6\n7,8", "a.csv", "cut short"),
+        ('y,x,z\n1,2,a\n4,5,"b\n7,8,c\n', "a.csv", "never closed"),
+        (gzip.compress(TEXT.encode())[:-12], "a.csv.gz", "cut short"),
+        (TEXT, "a.xlsx", "content is delimited text"),
+        (TEXT, "a.parquet", "content is delimited text"),
+        ("<!DOCTYPE html><html>", "a.csv", "web page"),
+        (bytes(range(256)) * 4, "a.csv", "not text"),
+    ],
+)
+def test_broken_files(saved, content, name, message):
+    with pytest.raises(LinmodError, match=message):
+        lm("y ~ x", saved(content, name))
+
+
+def test_a_missing_file_gets_its_nearest_name(saved):
+    with pytest.raises(LinmodError, match=r"Did you mean 'data\.csv'"):
+        linmod.read(saved(TEXT).with_name("date.csv"))
+
+
+@pytest.mark.parametrize(("late", "value"), [("2.5", 2.5), ("?", None), ('"1,200"', 1200), (" 7 ", 7)])
+def test_a_late_surprise_among_integers(saved, small_blocks, late, value):
+    path = saved("y,x\n" + "".join(f"{i},{i}\n" for i in range(1200)) + f"0,{late}\n" + "1,1\n" * 200)
+    expected = [*range(1200), value, *[1] * 200]
+    assert linmod.read(path)["x"].to_list() == expected
+    assert pl.concat(scan_text(path).batches(["x"]))["x"].to_list() == expected
+
+
+def test_late_faults_name_their_row(saved, small_blocks):
+    start = "y,x,g\n" + "".join(f"{i},{i},a\n" for i in range(9000))
+    with pytest.raises(LinmodError, match="'oops' in row 9,001"):
+        list(scan_text(saved(start + "1,oops,a\n1,1,a\n")).batches(["x"]))
+    with pytest.raises(LinmodError, match="row 9,001 .* 4 fields"):
+        lm("y ~ x", saved(start + "1,2,3,a\n" + "1,1,a\n" * 200))
+    assert linmod.read(saved((start + "1,2,Köln\n").encode("cp1252")))["g"][-1] == "Köln"
+
+
+def test_only_used_columns_are_parsed_and_only_once(saved, monkeypatch):
+    asked, read = [], DelimitedTable._parsed
+    monkeypatch.setattr(DelimitedTable, "_parsed", lambda self, *given: asked.append(given[0]) or read(self, *given))
+    lm("y ~ x", saved(TEXT)).residuals()
+    assert asked == [["y", "x"]]
+
+
+def test_a_changed_file_cannot_change_a_model(saved, monkeypatch):
+    small = pickle.loads(pickle.dumps(lm("y ~ x", saved(TEXT))))
+    monkeypatch.setattr(data_file, "HELD_BYTES", 0)
+    large = lm("y ~ x", saved(TEXT))
+    saved("y,x,g\n1,2,z\n")
+    assert small.update(". ~ . + g").coefficients == lm("y ~ x + g", CLEAN).coefficients
+    assert large.residuals().equals(small.residuals())
+    with pytest.raises(LinmodError, match="has changed"):
+        large.update(". ~ . + g")
+
+
+def test_source_names_its_file_and_options(saved):
+    source = file_source(path := saved(TEXT), na=-1, sep=None)
+    assert (source.paths, source.read_options, source.parses_text) == ((path,), {"na": [-1]}, True)
+
+
+def test_stdin_and_options_on_the_command_line(capsys, monkeypatch):
+    piped = gzip.compress(CLEAN.write_csv(separator="\t").encode())
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(piped)))
+    code, out, _ = run_cli(capsys, "fit", "-", "y ~ x", "--na", "13", "--na", "-20.25", "--sep", "tab")
+    assert code == 0 and "on 2 degrees of freedom" in out
+
+
+WORDS = st.text('xyz,;" \n\t', min_size=1, max_size=6).map(lambda text: f"w{text}w")
+ROWS = st.lists(
+    st.tuples(st.floats(allow_nan=False, allow_infinity=False), st.integers(-(10**9), 10**9), WORDS), min_size=3
+)
+
+
+@given(ROWS, st.sampled_from(",;\t|"), st.sampled_from(["\n", "\r\n"]), st.sampled_from([40, 1 << 20]))
+def test_what_a_csv_writer_wrote_is_read_back(rows, sep, end, block_bytes):
+    text = io.StringIO()
+    csv.writer(text, delimiter=sep, lineterminator=end).writerows([("a", "b", "c"), *rows])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(records, "BLOCK_BYTES", block_bytes)
+        assert parsed(text.getvalue(), text="c", decimal=".").rows() == rows
+
+
+@given(st.text("éüñßÅ€°µ’", min_size=1, max_size=4), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_is_never_taken_for_a_windows_encoding(word, encoding):
+    assert parsed(f"a;b\n1;w{word}\n".encode(encoding))["b"][0] == f"w{word}"
+
+
+@given(st.text('a,"\n', max_size=200))
+def test_record_shapes_agree_with_the_csv_module(text):
+    found = records.Records(text.encode(), ",")
+    if found.is_regular:
+        assert found.fields.tolist() == [len(row) or 1 for row in csv.reader(io.StringIO(text))]
+
+
+@pytest.mark.filterwarnings("ignore::linmod.LinmodWarning")
+@given(st.lists(st.sampled_from([*'ab12.,,;"\n\n\r -/\t\0é%', "NA", "Total", "2024-01-02", "sep="]), max_size=40))
+def test_any_text_is_read_or_refused_without_a_library_error(pieces):
+    try:
+        table = parsed("".join(pieces))
+    except LinmodError as error:
+        assert "may be damaged" not in str(error)
+    else:
+        assert table.width
