@@ -177,7 +177,7 @@ class _Averager:
 
 
 def derivative(function: Callable[[float], Matrix], scale: float) -> Matrix:
-    """At 0, by five-point differences. Of ever shorter steps, each entry takes the one that agrees best with the next."""
+    """At 0, by five-point differences. Each entry takes the step that agrees best with the next shorter one."""
     steps = 2.0 ** (math.floor(math.log2(scale)) - 3 * np.arange(1, 10))
     with np.errstate(all="ignore"):
         tries = np.array(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linmod.arrays import Matrix, Vector
 from linmod.fit import Fit
 from linmod.inference.distributions import f_p_value
 
@@ -42,28 +43,38 @@ def overall_f(fit: Fit) -> float:
     """The Wald statistic for all coefficients but the intercept. In the whitened basis they are the effects."""
     first, covariance = int(fit.design.layout.intercept), fit.covariance
     effects = fit.solution.effects[first:]
-    if not len(effects) or (fit.is_perfect and not _varies(fit)):
+    if not len(effects) or not has_signal(fit):
         return math.nan
-    if covariance.middle is None:
-        return _ratio(float(effects @ effects) / len(effects), covariance.scale)
-    if not np.isfinite(covariance.middle).all():
+    return wald_f(effects, None if covariance.middle is None else covariance.middle[first:, first:], covariance.scale)
+
+
+def wald_f(distances: Vector, middle: Matrix | None, scale: float) -> float:
+    """d' (scale · middle)⁻¹ d / q. NaN if `middle` is singular, as with more restrictions than clusters."""
+    if middle is None:
+        return _ratio(float(distances @ distances) / len(distances), scale)
+    if not np.isfinite(middle).all():
         return math.nan
-    variances, directions = np.linalg.eigh(covariance.middle[first:, first:])
+    variances, directions = np.linalg.eigh(middle)
     if variances[0] <= 1e-12 * variances[-1]:
         return math.nan
-    return _ratio(float(((effects @ directions) ** 2 / variances).mean()), covariance.scale)
+    return _ratio(float(((distances @ directions) ** 2 / variances).mean()), scale)
+
+
+def has_signal(fit: Fit) -> bool:
+    """False for a constant response that is fitted exactly, where an F test would divide rounding by rounding."""
+    return varies(fit) or not fit.is_perfect
 
 
 def glance(fit: Fit) -> Glance:
     rss, nobs, rank, first = fit.solution.rss, fit.nobs, fit.solution.rank, int(fit.design.layout.intercept)
     explained, df = explained_squares(fit), rank - first
-    unexplained = _ratio(rss, explained + rss) if _varies(fit) or not first else math.nan
+    unexplained = _ratio(rss, explained + rss) if varies(fit) or not first else math.nan
     statistic = overall_f(fit)
     log_lik = log_likelihood(rss, nobs, fit.tally.log_weights)
     return Glance(
         r_squared=_ratio(explained, explained + rss) if unexplained > 0.5 else 1 - unexplained,
         adj_r_squared=1 - unexplained * (nobs - first) / fit.df_residual if fit.df_residual else math.nan,
-        r_squared_centered=1 - rss / fit.totals.centered_squares if _varies(fit) else math.nan,
+        r_squared_centered=1 - rss / fit.totals.centered_squares if varies(fit) else math.nan,
         sigma=fit.sigma,
         statistic=statistic,
         df=df,
@@ -77,7 +88,7 @@ def glance(fit: Fit) -> Glance:
     )
 
 
-def _varies(fit: Fit) -> bool:
+def varies(fit: Fit) -> bool:
     """Whether the response differs between rows by more than rounding."""
     return fit.totals.centered_squares > 1e-31 * fit.totals.weight * fit.totals.mean**2
 

@@ -12,6 +12,7 @@ import numpy as np
 from linmod.arrays import Matrix
 from linmod.fit import Fit
 from linmod.inference.scores import pieces, score_factors
+from linmod.inference.typical import observation_counts
 from linmod.rows import Rows
 
 _REPEATED_ROWS = 1 << 15
@@ -48,11 +49,8 @@ def _window_products(scores: Matrix, lag: int) -> Matrix:
 
 
 def _batch_run(lag: int, rows: Rows) -> _Run:
-    inverse, selection = rows.solution.shifted_inverse, rows.selection
+    inverse, counts = rows.solution.shifted_inverse, observation_counts(rows)
     factors, run = score_factors(rows), _Run.of(np.zeros((rows.solution.rank, 0)), lag)
-    counts = None
-    if selection.weights is not None and (selection.frequencies is not None or not selection.weights.all()):
-        counts = (selection.weights > 0) * (1.0 if selection.frequencies is None else selection.frequencies)
     for part, matrix in pieces(rows.matrix, least=max(4 * lag, 1024)):
         scores = matrix.times(inverse)
         scores *= factors[part]

@@ -86,7 +86,7 @@ def _survey(fit: Fit) -> dict[str, dict[str, Any]]:
         most |= {name: _MOST_VALUES if groups else most.get(name, 2) for name in names}
 
     def task(rows: Rows) -> dict[str, _Seen]:
-        selection, counts = rows.selection, _counts(rows)
+        selection, counts = rows.selection, observation_counts(rows)
         return {name: _see(selection.of(selection.batch[name]), counts, limit) for name, limit in most.items()}
 
     seen = fit.fold(task, _add_each) if most else {}
@@ -97,7 +97,7 @@ def _add_each(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> dict[Any, 
     return {key: value + second[key] for key, value in first.items()}
 
 
-def _counts(rows: Rows) -> Vector | None:
+def observation_counts(rows: Rows) -> Vector | None:
     """How many observations each row is; None if each is one."""
     weights, frequencies = rows.selection.weights, rows.selection.frequencies
     if weights is None or weights.all():
@@ -158,7 +158,7 @@ def _from_rows(fit: Fit) -> dict[str, Any]:
     labels = [*_numeric_labels(fit), str(fit.design.terms.response)]
 
     def task(rows: Rows) -> dict[str, Any]:
-        counts, values = _counts(rows), rows.selection.values
+        counts, values = observation_counts(rows), rows.selection.values
         return {label: np.array([_moments(column, counts) for column in columns_in(values[label])]) for label in labels}
 
     read: list[Callable[[Moments], float]] = [lambda each: each.mean, lambda each: each.sd if each.count > 1 else 0.0]

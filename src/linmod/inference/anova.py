@@ -1,0 +1,204 @@
+"""Analysis of variance, and single terms dropped or added. The tests are the classical F tests."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from linmod.arrays import Indices, Vector
+from linmod.design.variables import Categorical, Numeric
+from linmod.errors import LinmodError, counted, warn
+from linmod.fit import Fit
+from linmod.fitting import fit_request
+from linmod.formula import rewrite
+from linmod.formula.terms import Term
+from linmod.formula.tree import Call, Name
+from linmod.inference.distributions import f_p_value
+from linmod.inference.grid import coding_of
+from linmod.inference.measures import explained_squares, has_signal, log_likelihood
+from linmod.inference.restate import Change, Restatement, refit_with
+from linmod.inference.spans import gained_with, lost_if_zero, lost_without
+
+NUMERALS = {1: "I", 2: "II", 3: "III"}
+
+_Row = tuple[str, int, float]  # a term, its degrees of freedom and its sum of squares
+
+
+def f_test(squares: Vector, df: Any, rss: Any, df_residual: Any) -> dict[str, Vector]:
+    """(squares / df) / (rss / df_residual), NaN where either has no degrees of freedom."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        statistic = np.where((df != 0) & (df_residual > 0), squares / df / np.divide(rss, df_residual), np.nan)
+    return {"statistic": statistic, "p_value": f_p_value(statistic, np.abs(df), df_residual)}
+
+
+def checked_type(given: object) -> int:
+    for number, numeral in NUMERALS.items():
+        if not isinstance(given, bool) and str(given).upper() in (str(number), numeral):
+            return number
+    shown = int(given) if isinstance(given, Integral) else repr(given)
+    raise LinmodError(f"type cannot be {shown}. Use 1 (sequential), 2 or 3.")
+
+
+def anova(fit: Fit, type: int | str = 1) -> dict[str, Any]:
+    kind = checked_type(type)
+    if kind == 3:
+        fit, rows = _sum_coded(fit)
+    else:
+        rows = _sequential(fit) if kind == 1 else _hierarchical(fit)
+    table = _table("term", [*rows, ("Residuals", fit.df_residual, fit.solution.rss)], fit, len(rows))
+    if kind > 1:
+        squares = table["sum_sq"][:-1]
+        with np.errstate(invalid="ignore"):
+            shares = np.where((table["df"][:-1] > 0) & has_signal(fit), squares / (squares + fit.solution.rss), np.nan)
+        table["partial_eta_squared"] = np.append(shares, np.nan)
+    return table
+
+
+def sums_of_squares(fit: Fit) -> dict[str, Any]:
+    """Model, Residuals and Total: about the mean if there is an intercept, and otherwise about zero."""
+    df, explained, rss = fit.solution.rank - fit.design.terms.intercept, explained_squares(fit), fit.solution.rss
+    rows = [("Model", df, explained), ("Residuals", fit.df_residual, rss)]
+    return _table("source", [*rows, ("Total", df + fit.df_residual, explained + rss)], fit, 1)
+
+
+def _table(title: str, rows: Sequence[_Row], fit: Fit, tested: int) -> dict[str, Any]:
+    names, df, squares = _columns(rows)
+    tests = f_test(squares, df * (np.arange(len(rows)) < tested) * has_signal(fit), fit.solution.rss, fit.df_residual)
+    return {title: names, "df": df, "sum_sq": squares, "mean_sq": squares / np.where(df > 0, df, np.nan), **tests}
+
+
+def _columns(rows: Sequence[_Row]) -> tuple[Any, Indices, Vector]:
+    names = [row[0] for row in rows] or np.empty(0, dtype=str)
+    return names, np.array([row[1] for row in rows], dtype=np.int64), np.array([row[2] for row in rows], dtype=float)
+
+
+def _sequential(fit: Fit) -> list[_Row]:
+    """Each term after those before it. As in R, a term that is wholly aliased has no row."""
+    solution, design = fit.solution, fit.design
+    edges = np.searchsorted(solution.kept, [(span.start, span.stop) for span in design.spans]).tolist()
+    parts = (
+        (label, solution.effects[start:stop]) for label, (start, stop) in zip(design.terms.labels, edges, strict=True)
+    )
+    return [(label, len(part), float(part @ part)) for label, part in parts if len(part)]
+
+
+def containing(terms: Sequence[Term]) -> list[list[int]]:
+    """For each term, the places of the others that have all its variables."""
+    having: dict[str, set[int]] = {}
+    for place, term in enumerate(terms):
+        for label in term:
+            having.setdefault(label, set()).add(place)
+    return [sorted(set.intersection(*(having[label] for label in term)) - {i}) for i, term in enumerate(terms)]
+
+
+def _columns_of(fit: Fit, places: Sequence[int]) -> Indices:
+    return np.array([j for place in sorted(places) for j in fit.design.spans[place]], dtype=np.intp)
+
+
+def _hierarchical(fit: Fit) -> list[_Row]:
+    """Each term after all others that do not contain it."""
+    terms, rows = fit.design.terms, []
+    for place, (label, above) in enumerate(zip(terms.labels, containing(terms.terms), strict=True)):
+        part = lost_without(fit.solution, _columns_of(fit, [place, *above]))
+        if above:
+            part = part.beyond(lost_without(fit.solution, _columns_of(fit, above)))
+        rows.append((label, part.df, part.squares))
+    return rows
+
+
+def _dropped(fit: Fit, places: Sequence[int]) -> list[_Row]:
+    labels, parts = fit.design.terms.labels, (lost_without(fit.solution, _columns_of(fit, [i])) for i in places)
+    return [(labels[place], part.df, part.squares) for place, part in zip(places, parts, strict=True)]
+
+
+def _sum_coded(fit: Fit) -> tuple[Fit, list[_Row]]:
+    """Each term after all others, with the factors in interactions coded by contrasts that sum to zero."""
+    design, everything = fit.design, range(len(fit.design.spans))
+    crossed = {label for term in design.terms.terms if len(term) > 1 for label in term}
+    factors = [
+        label for label in design.variables if label in crossed and isinstance(design.variables[label], Categorical)
+    ]
+    if not factors:
+        return fit, _dropped(fit, everything)
+    changes = {label: _to_sum_coding(fit, label, label in crossed) for label in design.variables}
+    restated = Restatement(design, changes).matrix()
+    if restated is None:  # a term lacks its margins, so that the coding changes the model itself
+        nodes = {label: design.terms.variables[label] for label in factors}
+        coded = {
+            k: Call("C", [node, Name("contr.sum", node.span)], [None, None], node.span) for k, node in nodes.items()
+        }
+        refit = refit_with(fit, coded)
+        return refit, _dropped(refit, everything)
+    columns = (_columns_of(fit, [place]) for place in everything)
+    parts = (lost_if_zero(fit.solution, restated[each], each) for each in columns)
+    return fit, [(label, part.df, part.squares) for label, part in zip(design.terms.labels, parts, strict=True)]
+
+
+def _to_sum_coding(fit: Fit, label: str, is_crossed: bool) -> Change:
+    variable = fit.design.variables[label]
+    if isinstance(variable, Numeric):
+        return Change(np.zeros(len(variable.suffixes)), np.eye(len(variable.suffixes)))
+    # Any contrasts that sum to zero give the same tests, so centring the old ones is enough.
+    old = coding_of(fit.design, label, False)
+    means = old.mean(axis=0) * is_crossed
+    means[np.abs(means) < 1e-13] = 0
+    return Change(means, np.eye(old.shape[1]), old - means)
+
+
+def drop1(fit: Fit) -> dict[str, Any]:
+    """The model without each term that no other contains."""
+    free = [place for place, above in enumerate(containing(fit.design.terms.terms)) if not above]
+    names, df, squares = _columns(_dropped(fit, free))
+    rss = fit.solution.rss + squares
+    tests = f_test(squares, df * has_signal(fit), fit.solution.rss, fit.df_residual)
+    return {
+        "term": names,
+        "df": df,
+        "sum_sq": squares,
+        "rss": rss,
+        "aic": _aic(fit, rss, fit.solution.rank - df),
+        **tests,
+    }
+
+
+def add1(fit: Fit, scope: str | Sequence[str]) -> dict[str, Any]:
+    """The model with each term of the scope whose margins it has. One fit, with them all last, answers for each."""
+    request, base = fit.design.request, fit.design.terms
+    upper = rewrite.update(base, _scope_formula(scope))
+    present = set(map(frozenset, base.terms))
+    absent = [term for term in upper.terms if frozenset(term) not in present]
+    blocked = {place for above in containing(absent) for place in above}
+    candidates = [term for place, term in enumerate(absent) if place not in blocked]
+    if not candidates:
+        raise LinmodError('the scope has no term that the model lacks. Write it as "~ . + x + z".')
+    variables = base.variables | {label: upper.variables[label] for term in candidates for label in term}
+    terms = replace(base, terms=(*base.terms, *candidates), variables=variables)
+    joint = fit_request(replace(request, terms=terms), fit.source, fit.id, fit.design.learned)
+    if joint.nobs < fit.nobs:
+        warn(
+            f"the new terms have missing values, so every comparison uses {joint.nobs:,} of {counted(fit.nobs, 'row')}."
+        )
+    solution, spans = joint.solution, joint.design.spans[len(base.terms) :]
+    parts = [gained_with(solution, spans[0].start, span) for span in spans]
+    names, df, squares = _columns(
+        [(":".join(t), part.df, part.squares) for t, part in zip(candidates, parts, strict=True)]
+    )
+    rank = int((solution.kept < spans[0].start).sum())
+    rss = solution.rss + np.array([np.sum((solution.effects[rank:] - part.effects) ** 2) for part in parts])
+    tests = f_test(squares, df * has_signal(joint), rss, joint.nobs - rank - df)
+    return {"term": names, "df": df, "sum_sq": squares, "rss": rss, "aic": _aic(joint, rss, rank + df), **tests}
+
+
+def _scope_formula(scope: object) -> str:
+    if isinstance(scope, list | tuple) and scope and all(isinstance(term, str) for term in scope):
+        scope = " + ".join(scope)
+    if not isinstance(scope, str):
+        raise LinmodError(f'scope must be a formula such as "~ . + x + z", or a list of terms, not {scope!r}.')
+    return scope if "~" in scope else f"~ . + {scope}"
+
+
+def _aic(fit: Fit, rss: Vector, rank: Indices) -> Vector:
+    log_lik = np.array([log_likelihood(each, fit.nobs, fit.tally.log_weights) for each in rss.tolist()])
+    return np.asarray(2 * (rank + 1) - 2 * log_lik)
