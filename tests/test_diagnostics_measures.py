@@ -104,6 +104,16 @@ def test_exceptions_are_predictions_without_the_row(hand_over):
     assert_close(table["by_chance"], 120 * 2 * stats.t.sf(np.abs(table["rstudent"]), 115))
 
 
+def test_a_huge_code_in_the_response_leaves_its_deletion_exact(hand_over):
+    coded = MIXED.with_columns(MIXED["y"].clone().scatter(5, 999_999_999_999))
+    fit = lm("y ~ x + z", hand_over(coded))
+    rest, worst, table = refit_without(fit, [5]), fit.exceptions(), fit.robustness()
+    _, lower, upper, _ = rest.predict(MIXED[5], "prediction").row(0)
+    assert (worst["lower"][0], worst["upper"][0]) == pytest.approx((lower, upper), abs=1e-3)
+    assert_close(table["p_without_flagged"], rest.tidy()["p_value"], 1e-2)
+    assert list(table["flips"])[1:] == [1, 1]
+
+
 def test_frequencies_are_repeated_rows():
     formula = "y ~ x + z + g"
     counted = lm(formula, MIXED, frequencies="count")

@@ -1,29 +1,23 @@
 """The evidence for `check`: which passes are made, in what order, and what one finding means for another."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from linmod.arrays import Indices, Mask
+from linmod.arrays import Mask
 from linmod.diagnostics.curvature import Bend, curvature
 from linmod.diagnostics.findings import ALARM_LEVEL, SIGNIFICANCE
 from linmod.diagnostics.flagged import Cutoffs, Listed, Standouts, outlier_limit, standouts
 from linmod.diagnostics.patterns import Patterns, fitted_axis, patterns, predictor_axes
+from linmod.diagnostics.refit import refit_without
 from linmod.diagnostics.robust import hc3_errors, is_robust
 from linmod.diagnostics.robustness import robustness
 from linmod.diagnostics.spread import Shape, Spread, shape, spread
 from linmod.errors import LinmodError
 from linmod.fit import Fit
-from linmod.fitting import fit_request
-from linmod.formula.evaluate import evaluate
-from linmod.formula.operators import constant_numbers
-from linmod.formula.parser import parse_expression
-from linmod.formula.tree import deparse
-from linmod.formula.values import Logical
 from linmod.inference.coefficients import tidy
-from linmod.inference.covariance import with_covariance
 from linmod.inference.distributions import t_p_value
 
 NOTABLE_SHARE, SERIOUS_SHARE = 0.02, 0.25  # of the residual sum of squares, in the outliers
@@ -62,7 +56,7 @@ class Assessment:
         if not self._outliers_beyond(1) or count > min(max(fit.nobs // 100, 2), _MOST_SET_ASIDE):
             return fit
         try:
-            rest = _refit_without(fit, self.rows.outliers.positions)
+            rest = refit_without(fit, self.rows.outliers.positions)
         except LinmodError:  # they were all the rows of a level, say
             return fit
         return rest if rest.df_residual > 1 else fit
@@ -161,22 +155,3 @@ class Assessment:
             p_value, p_robust, flips = table.select("p_value", "p_robust", "flips").to_numpy()[rows.moved].T
             remote &= (p_value < SIGNIFICANCE) & (p_robust >= SIGNIFICANCE) & (flips > 0)
         return rows[self._moves_far(rows) & (surprising | (self._of_numbers(rows) & (remote | (rows.hat == 1))))]
-
-
-def subset_rows(fit: Fit) -> list[int] | None:
-    """The row numbers that the fit's subset lists, negative if they are left out. None if it is a condition."""
-    if (subset := fit.design.request.subset) is None:
-        return []
-    value = evaluate(subset, fit.source.head(fit.columns), fit.design.learned)
-    return None if isinstance(value, Logical) else [int(number) for number in constant_numbers(value)]
-
-
-def _refit_without(fit: Fit, positions: Indices) -> Fit:
-    request, listed, numbers = fit.design.request, subset_rows(fit), (positions + 1).tolist()
-    if listed is None:  # a subset is a condition or row numbers, so the condition moves to the required variables
-        assert request.subset is not None
-        inside = parse_expression(f"ifelse({deparse(request.subset, exact=True)}, 1, NA)")
-        request, listed = replace(request, required=request.required | {"(inside)": inside}), []
-    rows = sorted(set(listed) - set(numbers)) if listed and listed[0] > 0 else [*listed, *(-k for k in numbers)]
-    request = replace(request, subset=parse_expression(f"c({', '.join(map(str, rows))})"))
-    return with_covariance(fit_request(request, fit.source, fit.id, fit.design.learned), **fit.covariance.options)

@@ -1,5 +1,6 @@
 """The auditor's list: rows that lie outside the interval which all the other rows predict for them."""
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -11,6 +12,7 @@ from linmod.data.output import frame_of
 from linmod.diagnostics.flagged import largest
 from linmod.diagnostics.influence import Influence, Scale
 from linmod.diagnostics.products import copies
+from linmod.diagnostics.refit import CANCELLED, exact_scale
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.distributions import t_critical, t_p_value
@@ -28,7 +30,13 @@ class Exceptions:
 def exceptions(fit: Fit, level: float = 0.95, top: int | None = None) -> Exceptions:
     if top is not None and (isinstance(top, bool) or not isinstance(top, Integral) or top < 1):
         raise LinmodError(f"top must be a whole number of rows, 1 or more, not {top!r}.")
-    scale = Scale.of(fit)
+    found = _exceptions(fit, Scale.of(fit), level, top)
+    if (found.table["rstudent"].abs() > math.sqrt(fit.df_residual / CANCELLED)).any():
+        return _exceptions(fit, exact_scale(fit), level, top)
+    return found
+
+
+def _exceptions(fit: Fit, scale: Scale, level: float, top: int | None) -> Exceptions:
     critical = t_critical(level, scale.df - 1)
 
     def worst(table: Matrix) -> Matrix:

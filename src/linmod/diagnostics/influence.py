@@ -26,6 +26,7 @@ class Scale:
     df: int
     rank: int
     rounding: float  # a leverage this close to 1 is 1
+    dominant: tuple[int, float] | None = None  # a row's position, and its `variance_ratio` from a refit
 
     @staticmethod
     def of(fit: Fit) -> "Scale":
@@ -68,7 +69,10 @@ class Influence:
     def variance_ratio(self) -> Vector:
         """s₍ᵢ₎² / s² = (df − r²) / (df − 1)."""
         df = self.scale.df
-        return np.maximum(df - self.rstandard**2, 0) / (df - 1 if df > 1 else math.nan)
+        ratio = np.maximum(df - self.rstandard**2, 0) / (df - 1 if df > 1 else math.nan)
+        if (dominant := self.scale.dominant) is not None:
+            ratio[self.rows.selection.positions == dominant[0]] = dominant[1]
+        return ratio
 
     @property
     def sigma(self) -> Vector:

@@ -1,6 +1,6 @@
 """Does each coefficient's conclusion survive HC3 errors, deleting any one row, and deleting the flagged rows?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ from linmod.data.output import frame_of
 from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.diagnostics.flagged import Cutoffs, flag
 from linmod.diagnostics.influence import Influence, Scale, directions, has_residuals, unit_errors
-from linmod.diagnostics.products import Multiplier, Removed, copies, pieces, without_rows
+from linmod.diagnostics.products import Change, Multiplier, Removed, copies, pieces, without_rows
+from linmod.diagnostics.refit import CANCELLED, exact_scale
 from linmod.diagnostics.robust import hc3_errors, inflation
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy
@@ -54,7 +55,7 @@ class _Deleted(NamedTuple):
     positions: Indices
 
     def at(self, rows: slice | Mask) -> "_Deleted":
-        return self._make(values[rows] for values in self)
+        return _Deleted(*(values[rows] for values in self))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +108,28 @@ def robustness(fit: Fit, level: float = 1 - SIGNIFICANCE, cutoffs: Cutoffs | Non
     return fit.remember(f"robustness {check_level(level)} {limits}", lambda: _robustness(fit, level, limits)).clone()
 
 
+def _one_pass(fit: Fit, tests: _Tests, cutoffs: Cutoffs) -> tuple[_Deletions, Change]:
+    def task(rows: Rows) -> tuple[_Deletions, Removed]:
+        each = Influence(rows, tests.scale)
+        return tests.deletions(each), Removed.of(rows, flag(each, cutoffs, tests.along))
+
+    found, removed = fit.fold(task, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    return found, without_rows(fit, removed)
+
+
+def _remaining_squares(fit: Fit, tests: _Tests, cutoffs: Cutoffs, step: Vector) -> float:
+    """The residual sum of squares without the flagged rows, summed afresh."""
+    change = fit.solution.shifted_inverse @ step
+
+    def task(rows: Rows) -> float:
+        is_kept, weights = ~flag(Influence(rows, tests.scale), cutoffs, tests.along), rows.selection.weights
+        return float(
+            (rows.residuals - rows.matrix.times(change)) ** 2 @ (is_kept * (1.0 if weights is None else weights))
+        )
+
+    return fit.fold(task, float.__add__)
+
+
 def _robustness(fit: Fit, level: float, cutoffs: Cutoffs) -> pl.DataFrame:
     solution, own, scale = fit.solution, tidy(fit), Scale.of(fit)
     kept, unit, widening = solution.kept, unit_errors(solution), inflation(fit)
@@ -115,12 +138,10 @@ def _robustness(fit: Fit, level: float, cutoffs: Cutoffs) -> pl.DataFrame:
     critical, significant = t_critical(level, df) * widening[kept], own["p_value"][kept] < 1 - level
     tests = _Tests(scale, directions(fit), estimate / unit, critical, significant)
 
-    def task(rows: Rows) -> tuple[_Deletions, Removed]:
-        each = Influence(rows, tests.scale)
-        return tests.deletions(each), Removed.of(rows, flag(each, cutoffs, tests.along))
-
-    found, removed = fit.fold(task, lambda a, b: (a[0] + b[0], a[1] + b[1]))
-    rest = without_rows(fit, removed)
+    found, rest = _one_pass(fit, tests, cutoffs)
+    if rest.rss < CANCELLED * solution.rss:
+        found = _one_pass(fit, replace(tests, scale=exact_scale(fit)), cutoffs)[0]
+        rest = replace(rest, rss=_remaining_squares(fit, tests, cutoffs, rest.step))
     without, errors = rest.coefficients(solution)
 
     def by_column(values: Vector, known: Mask) -> Vector:

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from linmod.diagnostics.assessment import SERIOUS_SHARE, Assessment, subset_rows
+from linmod.design.variables import Categorical
+from linmod.diagnostics.assessment import SERIOUS_SHARE, Assessment
 from linmod.diagnostics.findings import ALARM_LEVEL, SIGNIFICANCE, Finding, Status
 from linmod.diagnostics.flagged import Cutoffs, Listed
 from linmod.diagnostics.influence import Scale
+from linmod.diagnostics.refit import subset_rows
 from linmod.diagnostics.robust import is_robust
 from linmod.errors import counted
 from linmod.fit import Fit
@@ -98,7 +100,7 @@ def influence(found: Assessment) -> Finding:
         text += "".join(_fragility(found, term) for term in [term for term in fragile if term in moved][:2])
     decides = rows.hat[0] == 1 or (abs(rows.dfbetas[0]) > 2 and rows.cooks_d[0] > 1)
     status: Status = "problem" if decides and abs(rows.dfbetas[0]) > 1 else "warning"
-    step = "fit.robustness()" if rows.hat[0] == 1 else _without_step(fit, rows)
+    step = _without_step(fit, rows)
     return finding(
         "influence", status, headline, text, step, terms=tuple(dict.fromkeys(moved)), evidence=evidence, **listing
     )
@@ -116,7 +118,7 @@ def _effect(fit: Fit, row: Listed) -> str:
         return ""
     term, estimate = fit.design.names[column], float(fit.solution.coefficients[column])
     if row.hat[0] == 1:
-        return f"The coefficient of {term} rests on {name} alone (leverage 1): without it there is no estimate."
+        return f"The coefficient of {term} rests on {name} alone (leverage 1): the other rows say nothing of it."
     without = estimate - float(row.change[0] * np.linalg.norm(fit.solution.inverse[column]))
     digits = next((d for d in range(2, 8) if number(estimate, d) != number(without, d)), 2)
     measures = f"leverage {number(row.hat[0])}, Cook's distance {number(row.cooks_d[0])}"
@@ -141,12 +143,10 @@ def _fragility(found: Assessment, term: str) -> str:
 def _without_step(fit: Fit, rows: Listed) -> str:
     """The call that refits without the rows, if a subset can say so in a line."""
     listed = subset_rows(fit)
-    if (
-        listed is None
-        or any(k > 0 for k in listed)
-        or len(listed) + len(rows) > _MOST_IN_A_CALL
-        or (rows.hat == 1).any()
-    ):
+    most = min(_MOST_IN_A_CALL, len(listed or ()) + fit.df_residual - 1)
+    has_factors = any(isinstance(variable, Categorical) for variable in fit.design.variables.values())
+    empties_a_level = has_factors and rows.hat.sum() >= 1  # a level's leverages add up to 1 or more
+    if listed is None or any(k > 0 for k in listed) or len(listed) + len(rows) > most or empties_a_level:
         return "fit.robustness()"
     numbers = sorted([*(-k for k in listed), *(rows.positions + 1).tolist()])
     return f'fit.update(subset="-c({", ".join(map(str, numbers))})")'
