@@ -152,6 +152,10 @@ def test_awkward_fits_are_drawn_or_refused(name):
     assert drawn == drawable
 
 
+def test_long_ticks_stay_on_the_page():
+    assert_legible(lm("y ~ time", data("mixed").with_columns(time=1.7e9 + pl.col("u"))).plot("fit"))
+
+
 def test_rows_that_cannot_be_drawn_are_counted():
     frame = data("mixed").with_columns(alone=pl.int_range(120) == 5)
     (ax,) = lm("y ~ x + alone", frame).plot("leverage").axes

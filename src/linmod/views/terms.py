@@ -11,7 +11,6 @@ from linmod.formula.evaluate import evaluate
 from linmod.formula.values import Time
 from linmod.inference.typical import columns_in
 from linmod.rows import Rows
-from linmod.solver.solution import Solution
 from linmod.views.along import Along, along_variable
 from linmod.views.clouds import FINE, SHAPE, Cloud, Scatter
 from linmod.views.passes import clouds
@@ -69,11 +68,8 @@ def component(rows: Rows, span: range) -> Vector:
         part = (column - solution.shift.amounts[span[0]]) * weights[span[0]]
     else:
         part = rows.matrix.times(weights)
-    return part - float(_shifted_means(solution) @ weights) if rows.design.layout.intercept else part
-
-
-def _shifted_means(solution: Solution) -> Vector:
-    return np.asarray(solution.triangle[0] / solution.triangle[0, 0])
+    mean = solution.triangle[0] @ weights / solution.triangle[0, 0] if rows.design.layout.intercept else 0.0
+    return np.asarray(part - mean)
 
 
 def partial_residuals(fit: Fit, labels: Sequence[str]) -> list[Cloud]:

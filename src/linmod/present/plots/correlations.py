@@ -42,7 +42,7 @@ def _numeric(given: Source, columns: Sequence[str] | None, usual: int, most: int
 
 def _finding(names: Sequence[str], r: Matrix) -> str:
     sizes = np.nan_to_num(np.abs(np.triu(r, 1)))
-    i, j = np.unravel_index(sizes.argmax(), sizes.shape)
+    i, j = divmod(int(sizes.argmax()), len(names))
     if not sizes[i, j]:
         return "No two columns are correlated"
     pair, value = f"{brief(names[i])} and {brief(names[j])}", f"r\xa0=\xa0{_written(r[i, j])}"
@@ -70,7 +70,7 @@ def correlogram(given: Source, columns: Sequence[str] | None, ax: Axes | None) -
         )
         ax.grid(False)
         ax.spines[:].set_visible(False)
-        for j, i in zip(*np.tril_indices(count), strict=True) if len(names) <= _MOST_WRITTEN else ():
+        for j, i in np.argwhere(np.tri(count)).tolist() if len(names) <= _MOST_WRITTEN else ():
             ax.text(i, j, _written(lower[j, i]), size=8.5, **_ink(lower[j, i]))
 
     keys = [

@@ -16,6 +16,8 @@ from linmod.diagnostics.overlap import main_effects, overlaps
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy
+from linmod.inference.standardized import standardized as betas
+from linmod.present import findings_design
 from linmod.present.numbers import stars
 from linmod.present.plots import marks
 from linmod.present.plots.axes import padded
@@ -38,11 +40,7 @@ def _lollipops(ax: Axes, x: Vector, low: Vector, high: Vector, filled: Mask, col
 
 
 def coefficients(fit: Fit, *, terms: Names = None, standardized: bool = False, level: float = 0.95) -> Sheet:
-    table = tidy(fit, level)
-    if standardized:
-        from linmod.inference.standardized import standardized as betas
-
-        table = betas(require_predictors(fit), level)
+    table = betas(require_predictors(fit), level) if standardized else tidy(fit, level)
     every = list(table["term"])
     if not every:
         raise LinmodError("the model has no coefficients to draw. Add an intercept or a predictor.")
@@ -82,16 +80,18 @@ def vif(fit: Fit) -> Panel:
     # GVIF^(1/df) is the VIF itself for a term of one column, and is on the same scale for a wider one.
     sizes = table["adjusted"].to_numpy() ** 2
     panel = _inflation(fit, table["term"].to_list(), sizes, MOST_LINES, "term")
-    if panel.status == "ok" and len(main_effects(fit)) < len(sizes) and (sizes >= HIGH_VIF).any():
+    finding = findings_design.collinearity(fit, None)  # not the whole of `check`, which would pass over the rows
+    if finding.status == "ok" and len(main_effects(fit)) < len(sizes) and (sizes >= HIGH_VIF).any():
         return replace(panel, title="Products and powers overlap their parts, by design")
-    return panel
+    return replace(panel, title=finding.headline, status=finding.status)
 
 
-def overlap(fit: Fit) -> Panel:
-    """The VIFs that the check judges by: those among the main effects."""
+def overlap(fit: Fit) -> Panel | None:
+    """The VIFs that the check judges by: those among the main effects, if there are several."""
     found, is_all = overlaps(fit, 0), len(main_effects(fit)) == len(fit.design.terms.terms)
-    sizes = np.array([each.vif for each in found])
-    return _inflation(fit, [each.term for each in found], sizes, _FEW_LINES, "term" if is_all else "main effect")
+    names, sizes = [each.term for each in found], np.array([each.vif for each in found])
+    panel = _inflation(fit, names, sizes, _FEW_LINES, "term" if is_all else "main effect")
+    return titled(panel, fit, "collinearity") if found else None
 
 
 def _inflation(fit: Fit, names: Sequence[str], every: Vector, most: int, noun: str) -> Panel:
@@ -114,5 +114,4 @@ def _inflation(fit: Fit, names: Sequence[str], every: Vector, most: int, noun: s
         subtitle += f" The largest {len(rows)} of {len(every):,}."
     x_label = "VIF" if all(len(span) == 1 for span in fit.design.spans) else "VIF per degree of freedom"
     values = ["aliased" if np.isnan(size) else number(size) for size in sizes.tolist()]
-    panel = Panel("", subtitle, x_label, "", paint, y_levels=[names[k] for k in rows], y_values=values)
-    return titled(panel, fit, "collinearity")
+    return Panel("", subtitle, x_label, "", paint, y_levels=[names[k] for k in rows], y_values=values)

@@ -1,7 +1,6 @@
 """The kinds of plot, and the checking of their options."""
 
 import inspect
-import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from linmod.diagnostics.collinearity import slope_columns
-from linmod.diagnostics.overlap import overlaps
 from linmod.errors import LinmodError, suggestion
 from linmod.fit import Fit
 from linmod.present.plots import confounder, effects, estimates, fitted, influence, layout, residuals, search, terms
@@ -30,8 +28,7 @@ def diagnostics(fit: Fit, *, labels: bool | None = None) -> Sheet:
     if len(slope_columns(fit)):
         shown = [residuals.residuals, residuals.scale_location, residuals.qq, residuals.studentized, influence.leverage]
         panels = [each(fit, labels=labels) for each in shown]
-        has_overlap = bool(overlaps(fit, math.inf))
-        panels.append(estimates.overlap(fit) if has_overlap else influence.cooks(fit, labels=labels))
+        panels.append(estimates.overlap(fit) or influence.cooks(fit, labels=labels))
     else:
         last = influence.cooks if fit.solution.rank else residuals.studentized
         panels = [

@@ -164,6 +164,8 @@ def _paint(ax: Axes, panel: Panel, cell: float) -> tuple[float, float]:
         room = cell - left - right
         if (fitting := int(room // (_widest(tick_texts(ax.xaxis)) + 14))) < 6:
             number_ticks(ax.xaxis, max(fitting, 2))
+    if not panel.x_levels:
+        right = max(right, _widest(tick_texts(ax.xaxis)) / 2 + 2)
     return max(left, 0 if panel.y_levels else 54), right
 
 

@@ -59,7 +59,8 @@ def band(ax: Axes, x: Vector, low: Vector, high: Vector, colour: str = GREY) -> 
 def segments(
     ax: Axes, x: Any, low: Any, high: Any, gid: str, colour: Any = BLUE, width: float = 1.0, zorder: float = 2.2
 ) -> None:
-    ax.vlines(x, low, high, colors=colour, linewidths=width, gid=gid, zorder=zorder)
+    is_many = len(x) > _MOST_VECTOR_POINTS
+    ax.vlines(x, low, high, colors=colour, linewidths=width, gid=gid, zorder=zorder, rasterized=is_many)
 
 
 def bars(ax: Axes, edges: Vector, counts: Vector) -> None:

@@ -8,7 +8,6 @@ from linmod.diagnostics.serial import durbin_watson
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.formula.tree import quote_name
-from linmod.present import findings_design
 from linmod.present.findings import check
 from linmod.present.plots.panel import Panel
 from linmod.present.plots.text import brief, number
@@ -34,7 +33,7 @@ def residual_label(fit: Fit) -> str:
 
 def titled(panel: Panel, fit: Fit, name: str) -> Panel:
     """The panel under the headline of this check."""
-    finding = findings_design.collinearity(fit, None) if name == "collinearity" else check(fit)[name]
+    finding = check(fit)[name]
     return replace(panel, title=finding.headline, status=finding.status)
 
 
