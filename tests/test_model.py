@@ -254,3 +254,15 @@ def test_unedited_data_is_never_taken_for_edited():
 def test_unused_columns_may_hold_anything():
     frame = pl.DataFrame({"y": Y, "x": X, "objects": [object()] * 6, "lists": [[1]] * 6})
     assert lm("y ~ x", frame).coefficients["x"] == pytest.approx(SLOPE)
+
+
+def test_command_extras(capsys, tmp_path):
+    arguments = ["fit", "mtcars", "mpg ~ wt", "--explain", "--standardized", "--save", tmp_path / "model.json"]
+    text = run_cli(capsys, *arguments)[1]
+    assert "mpg = 37.29 - 5.344 * wt" in text
+    assert "wt -0.86766" in text
+    document = json.loads(run_cli(capsys, *arguments, "--json")[1])
+    assert document["standardized"][0]["estimate"] == pytest.approx(-0.8676594)
+    assert linmod.load(tmp_path / "model.json").nobs == 32
+    assert len(json.loads(run_cli(capsys, *arguments[:3], "--by", "cyl", "--json")[1])["glance"]) == 3
+    assert run_cli(capsys, *arguments, "--by", "cyl")[0] == 1

@@ -23,6 +23,13 @@ from linmod.solver.solution import Solution
 T = TypeVar("T")
 
 COMPILED_CELLS = 8_000_000  # smaller fits are over long before Numba could be imported
+_ONE_JOB_CELLS = 150_000_000
+
+
+def expect_one_job() -> None:
+    """For a process that ends with its first answer, Numba must repay its import within that one job."""
+    global COMPILED_CELLS
+    COMPILED_CELLS = _ONE_JOB_CELLS
 
 
 def uses_kernels(layout: Layout, source: Source) -> bool:

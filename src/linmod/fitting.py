@@ -31,12 +31,12 @@ T = TypeVar("T")
 _SMALLEST_SQUARE, _LARGEST_SQUARE = 1e-250, 1e250
 
 
-def request_for(formula: str, source: Source, id: str | None) -> Request:
-    """The request for a formula alone; `with_roles` adds the rest."""
+def request_for(formula: str, source: Source, *unswept: str | None) -> Request:
+    """The request for a formula alone; `with_roles` adds the rest. `.` leaves out the `unswept` columns."""
     tree = parse_formula(formula)
     if tree.left is None:
         raise error_at((formula, 0, 1), "the formula has no response. Write it as response ~ predictors.")
-    columns = [name for name in source.names if name != id]
+    columns = [name for name in source.names if name not in unswept]
     terms = expand(tree, columns)
     for message in terms.warnings:
         warn(message)

@@ -8,6 +8,7 @@ import typer
 
 from linmod.cli import diagnostics, files, fit, inference, plots, report, selection
 from linmod.errors import LinmodError, LinmodWarning
+from linmod.fit import expect_one_job
 
 app = typer.Typer(
     help='R\'s linear-model workflow on a data file. Try: linmod fit mtcars "mpg ~ wt + hp"',
@@ -45,6 +46,8 @@ def main(arguments: list[str] | None = None) -> None:
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         print(f"warning: {message}", file=sys.stderr)
 
+    if arguments is None:
+        expect_one_job()
     with warnings.catch_warnings():
         warnings.simplefilter("always", LinmodWarning)
         warnings.showwarning = show

@@ -47,6 +47,7 @@ class FrameSource(Source):
         self.store, self.output, self.labels = store, output, labels
         self.names = store.names
         self._available = {*self.names, labels}
+        self._is_watched = True
         self._series: dict[str, pl.Series] = {}
         self._whole: dict[str, Value] = {}  # where the whole column converts for free, or best at once
         self._checksums: dict[str, Checksum] = {}
@@ -104,6 +105,11 @@ class FrameSource(Source):
         other._checksums = {key: value for key, value in self._checksums.items() if key != name}
         return other
 
+    def unwatched(self) -> Source:
+        other = copy.copy(self)
+        other._is_watched = False
+        return other
+
     def __copy__(self) -> "FrameSource":
         other = object.__new__(type(self))
         other.__dict__.update(self.__dict__)
@@ -137,9 +143,10 @@ class FrameSource(Source):
         return [result for part in ordered_map(lambda some: list(map(work, some)), shares) for result in part]
 
     def _verify(self, columns: Sequence[str]) -> None:
-        if self.row_count <= HEAD_ROWS and not self.store.borrowed:
+        may_change = self._is_watched and self.store.borrowed
+        if self.row_count <= HEAD_ROWS and not may_change:
             return
-        due = columns if self.store.borrowed else [name for name in columns if name not in self._checksums]
+        due = columns if may_change else [name for name in columns if name not in self._checksums]
         for name, found in zip(due, self._each(checksum, due), strict=True):
             if self._checksums.setdefault(name, found) != found:
                 raise LinmodError(

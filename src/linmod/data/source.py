@@ -85,6 +85,10 @@ class Source(ABC):
     def beside(self, table: RowFrame) -> Any:
         """All the data with the columns of a `per_row` result after it, as the caller's kind of frame."""
 
+    def unwatched(self) -> "Source":
+        """The same rows, not checked for edits between passes: for a call whose result does not keep them."""
+        return self
+
     @abstractmethod
     def with_values(self, name: str, values: Any) -> "Source":
         """The same rows with a hidden column, copied from a list, array or series."""

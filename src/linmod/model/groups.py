@@ -1,18 +1,16 @@
 """Many models at once."""
 
-import copy
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from linmod.arrays import Indices
-from linmod.data.frame import FrameSource
 from linmod.data.ids import id_column
 from linmod.data.inputs import as_source
 from linmod.data.output import Table
 from linmod.data.source import Source
-from linmod.data.stores import PandasStore, owned_source
+from linmod.data.stores import PandasStore
 from linmod.fitting import request_for, with_roles
 from linmod.inference.covariance import checked_kind, with_covariance
 from linmod.present import groups as present
@@ -89,20 +87,10 @@ def lm_by(
     from linmod.groups.fitting import fit_groups
     from linmod.groups.keys import group_columns
 
-    source = _unwatched(as_source(data))
+    source = as_source(data).unwatched()
     by, id = group_columns(by, source), id_column(source, id)
-    others = owned_source(pl.DataFrame(schema={name: pl.Null for name in source.names if name not in by}))
     roles = {"weights": weights, "frequencies": frequencies, "subset": subset, "cluster": cluster}
-    request, source = with_roles(request_for(formula, others, id), source, **roles)
+    request, source = with_roles(request_for(formula, source, id, *by), source, **roles)
     is_classical = checked_kind(vcov, cluster is not None, lag) == "classical"
     robust = None if is_classical else lambda fit: with_covariance(fit, vcov, lag)
     return GroupedModels(fit_groups(request, source, by, id, robust), source)
-
-
-def _unwatched(source: Source) -> Source:
-    """The results keep no rows, so the caller's frame need not be checked for edits before each pass."""
-    if isinstance(source, FrameSource) and source.store.borrowed:
-        source = copy.copy(source)
-        source.store = copy.copy(source.store)
-        source.store.borrowed = False  # type: ignore[misc]
-    return source

@@ -4,6 +4,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
+from typing import Any
+
+import numpy as np
 
 from linmod.design.variables import Numeric
 from linmod.errors import counted
@@ -99,7 +102,7 @@ def summarise(fit: Fit) -> Summary:
         residuals=_residuals(fit),
         residual_remark=f"ALL {fit.nobs} residuals are 0: no residual degrees of freedom!",
         coefficient_title=title if fit.design.names else "No Coefficients",
-        coefficients=_coefficient_rows(fit),
+        coefficients=_coefficient_rows(coefficients.tidy(fit)),
         measures=_measures(fit, glance(fit)),
         notes=notes(fit),
     )
@@ -115,9 +118,14 @@ def _residuals(fit: Fit) -> list[tuple[str, str]]:
     return list(zip(names, numbers.common_format(values, 4), strict=True))
 
 
-def _coefficient_rows(fit: Fit) -> list[tuple[str, ...]]:
-    table = coefficients.tidy(fit)
-    estimates, errors = numbers.estimates_and_errors(table["estimate"].tolist(), table["std_error"].tolist())
+def estimates_text(table: Mapping[str, Any]) -> str:
+    """A tidy table, laid out as in the summary."""
+    return "\n".join(numbers.aligned([_HEADER, *_coefficient_rows(table)], left=(0, 5)))
+
+
+def _coefficient_rows(columns: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    table = {name: np.asarray(column).tolist() for name, column in columns.items()}
+    estimates, errors = numbers.estimates_and_errors(table["estimate"], table["std_error"])
     statistics = numbers.common_format([round(float(value), 3) for value in table["statistic"]], 4)
     p_values, marks = numbers.p_values(table["p_value"], 3), map(numbers.stars, table["p_value"])
     rows = zip(table["term"], estimates, errors, statistics, p_values, marks, strict=True)
