@@ -71,7 +71,7 @@ def new_metrics(fit: Fit, new: Source) -> dict[str, Any]:
         rows = new_rows(scorer, nodes, batch)
         counts = checked_weights("frequencies", nodes.get("(frequencies)"), rows.selection)
         if not (known := estimable(rows)).all():
-            counts = known * (1.0 if counts is None else counts)
+            counts = np.where(known, 1.0 if counts is None else counts, 0.0)
         sums = error_sums(rows.residuals, rows.response, counts)
         return np.append(sums, [batch.size - rows.selection.size, np.count_nonzero(~known)])
 

@@ -79,7 +79,7 @@ class _Seen:
 
 
 def _survey(fit: Fit) -> dict[str, dict[str, Any]]:
-    variables, most = fit.design.variables, {}
+    variables, most = fit.design.variables, dict[str, int]()
     for label, names in inputs_of(fit).items():
         is_factor = isinstance(variables.get(label), Categorical) and not is_logical(variables[label])
         groups = is_factor and not label.startswith("cut(")
@@ -102,7 +102,7 @@ def observation_counts(rows: Rows) -> Vector | None:
     weights, frequencies = rows.selection.weights, rows.selection.frequencies
     if weights is None or weights.all():
         return frequencies
-    return (weights > 0) * (1.0 if frequencies is None else frequencies)
+    return np.where(weights > 0, 1.0 if frequencies is None else frequencies, 0.0)
 
 
 def _see(value: Value, counts: Vector | None, most: int) -> _Seen:

@@ -106,7 +106,8 @@ class _Writer:
                 if others
                 else f"the difference in {self.response} associated with {subject}"
             )
-            return f"{conditions}{'t' if conditions else 'T'}hese rows cannot determine {what}: its column is aliased with others."
+            start = f"{conditions}these" if conditions else "These"
+            return f"{start} rows cannot determine {what}, as columns are aliased."
         amount = significant(abs(estimate.value)) + "%" * bool(self.log)
         interval = self._interval(estimate, "%" * bool(self.log))
         if len(others) > 1:
@@ -124,7 +125,7 @@ class _Writer:
     def _step(self, step: Step) -> tuple[str, float]:
         """A step in words, and its size in the units of its column."""
         if step.level is not None:
-            return f"having {step.label} = {step.level} rather than {step.reference} (the reference level)", 1.0
+            return f"having {step.label} = {step.level} rather than the reference level {step.reference}", 1.0
         node, variable = self.fit.design.terms.variables[step.label], self.fit.design.variables[step.label]
         assert isinstance(variable, Numeric)
         if log := _logarithm(node):
@@ -136,7 +137,7 @@ class _Writer:
     def _further(self, step: Step) -> str:
         if step.level is None:
             return f"with {self._step(step)[0]}"
-        return f"for {step.label} = {step.level} compared with {step.reference} (the reference level)"
+        return f"for {step.label} = {step.level} compared with the reference level {step.reference}"
 
     def _scaled(self, estimate: Estimate, size: float) -> Estimate:
         values = np.array([estimate.value, estimate.low, estimate.high]) * size
@@ -173,7 +174,7 @@ class _Writer:
 
     def _curve(self, name: str, reading: Reading) -> str:
         """A term that moves together with others is read through the slope that they give jointly."""
-        text = f"The term {name} is part of a curve in {_joined(reading.curved_in)}, so it cannot be read on its own."
+        text = f"The term {name} is part of a curve in {_joined(reading.curved_in)} and cannot be read alone."
         for column in (each for each in reading.curved_in if each not in self.curves):
             self.curves.add(column)
             slopes = [

@@ -1,0 +1,81 @@
+"""Robust errors from a frame, and the tables that follow from a fitted model."""
+
+import numpy as np
+import polars as pl
+import polars_ds
+from harness import best_time, correlated, duration, r_time, report
+
+import linmod
+
+FIXEST = "library(fixest); setFixest_nthreads(0)"
+
+
+def ours(formula, frame, **options):
+    seconds, table = best_time(lambda: linmod.lm(formula, frame, **options).tidy())
+    return seconds, np.sort(table["std_error"])
+
+
+def by_pyfixest(formula, frame, vcov):
+    import pyfixest
+
+    seconds, table = best_time(lambda: pyfixest.feols(formula, frame, vcov=vcov).tidy())
+    return seconds, np.sort(table["Std. Error"])
+
+
+def tall():
+    frame = correlated(2_000_000, 20)
+    groups = np.random.default_rng(2).integers(10_000, size=len(frame))
+    return frame.with_columns(g=pl.Series(groups)), "y ~ " + " + ".join(frame.columns[1:])
+
+
+def hc3():
+    frame, formula = tall()
+    job = polars_ds.lin_reg_report(*frame.columns[1:-1], target="y", add_bias=True, std_err="hc3").alias("report")
+    seconds, table = best_time(lambda: frame.select(job).unnest("report"))
+    pandas = frame.to_pandas()
+    peers = {
+        "linmod, from pandas": ours(formula, pandas, vcov="HC3"),
+        "polars-ds": (seconds, np.sort(table["hc3_se"])),
+        "pyfixest": by_pyfixest(formula, pandas, "HC3"),
+    }
+    report("2,000,000 x 20 with HC3", ours(formula, frame, vcov="HC3"), peers, "6x pyfixest, 2x others", 1e-5)
+
+
+def clustered():
+    frame, formula = tall()
+    pandas, fixest = frame.to_pandas(), r_time(frame, f"sort(unname(se(feols({formula}, d, cluster = ~g))))", FIXEST)
+    peers = {
+        "linmod, from pandas": ours(formula, pandas, cluster="g"),
+        "pyfixest": by_pyfixest(formula, pandas, {"CRV1": "g"}),
+        "R fixest": fixest,
+    }
+    report(
+        "2,000,000 x 20 in 10,000 clusters", ours(formula, frame, cluster="g"), peers, "6x pyfixest, 2x others", 1e-5
+    )
+
+
+def after_fitting():
+    """These read no rows, so both sizes should take the same time."""
+    calls = {
+        "anova()": lambda fit: fit.anova(),
+        "anova(type=3)": lambda fit: fit.anova(3),
+        "drop1()": lambda fit: fit.drop1(),
+        "hypothesis()": lambda fit: fit.hypothesis("x1 = x2", "x3 = 0"),
+        "standardized()": lambda fit: fit.standardized(),
+    }
+    fits = [linmod.lm("y ~ . + x1:x2", correlated(rows, 20)) for rows in (2_000, 2_000_000)]
+    print(f"\n{'Once fitted, 20 predictors':<34}{'2,000':>10}{'2,000,000':>12}")
+    for name, call in calls.items():
+        small, large = (best_time(lambda fit=fit, call=call: call(fit), 0.1)[0] for fit in fits)
+        print(f"  {name:<32}{duration(small):>10}{duration(large):>12}")
+
+
+def tukey():
+    frame, formula = linmod.dataset("penguins"), "body_mass_g ~ species * sex + flipper_length_mm"
+    seconds, table = best_time(lambda: linmod.lm(formula, frame).pairwise("species"))
+    job = f"summary(pairs(emmeans(lm({formula}, d), 'species')), infer = TRUE)$SE"
+    peer = r_time(frame.drop_nulls(), job, "library(emmeans)", repeat=10)
+    report("Fit and Tukey contrasts, penguins", (seconds, table["std_error"]), {"R emmeans": peer}, "2x")
+
+
+JOBS = [hc3, clustered, after_fitting, tukey]
