@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 from support import run_cli
 
+import linmod
+from linmod.cli import app
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,3 +35,10 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_everything_public():
+    text = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    names = [*linmod.__all__, *(name for name in dir(linmod.Model) if not name.startswith("_"))]
+    names += [f"linmod {command.name}" for command in app.registered_commands]
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []
