@@ -232,6 +232,12 @@ def test_sentences():
     assert "<b>" not in lm("y ~ `<b>`", MIXED.rename({"x": "<b>"})).explain()._repr_html_()
 
 
+def test_sentences_pass_over_a_redundant_term():
+    *kept, last = lm("y ~ x + z + I(x + z)", MIXED).explain().splitlines()
+    assert kept == lm("y ~ x + z", MIXED).explain().splitlines()
+    assert "cannot determine" in last
+
+
 def test_command(capsys):
     code, out, _ = run_cli(capsys, "anova", "mtcars", "mpg ~ wt + hp", "--type", "2")
     assert code == 0 and "Type II" in out and "total 1126.05 on 31 DF" in out

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from linmod.arrays import Vector
+from linmod.arrays import Mask, Vector
 from linmod.design.design import fully_coded
 from linmod.design.variables import Categorical, Numeric
 from linmod.errors import LinmodError
@@ -60,19 +60,24 @@ def readings(fit: Fit, level: float, most: int) -> Iterator[Reading]:
     """One for each term, with at most `most` comparisons."""
     design, inputs = fit.design, inputs_of(fit)
     terms = design.terms.terms
-    readers = Counter(column for label in design.variables for column in inputs[label])
+    dropped = _in_dropped_terms(fit)
+    active = {
+        label for term, span in zip(terms, design.spans, strict=True) if not dropped[span.start] for label in term
+    }
+    numeric = {label: each for label, each in design.variables.items() if label in active and isinstance(each, Numeric)}
+    readers = Counter(column for label in numeric for column in inputs[label])
     for place, (term, full, above) in enumerate(
         zip(terms, fully_coded(design.terms, design.variables), containing(terms), strict=True)
     ):
         given = {label: _origin(fit, label) for other in above for label in terms[other] if label not in term}
-        held = [label for label in inputs if label not in term and label not in given]
+        present = (label for label in inputs if label in active or label in design.terms.offsets)
+        held = [label for label in present if label not in term and label not in given]
         curved = [
             column
             for label in term
-            if isinstance(variable := design.variables[label], Numeric)
+            if label in numeric
             for column in inputs[label]
-            if len(variable.suffixes) > 1
-            or (len(inputs[label]) == 1 and _single_readers(fit, inputs, column, readers) > 1)
+            if len(numeric[label].suffixes) > 1 or (len(inputs[label]) == 1 and readers[column] > 1)
         ]
         if curved:
             yield Reading(term, held=held, curved_in=list(dict.fromkeys(curved)))
@@ -86,11 +91,13 @@ def readings(fit: Fit, level: float, most: int) -> Iterator[Reading]:
         yield Reading(term, listed, max(count - len(listed), 0), given, held)
 
 
-def _single_readers(fit: Fit, inputs: dict[str, list[str]], column: str, readers: Counter[str]) -> int:
-    """How many numeric variables move whenever this column does."""
-    if readers[column] == 1:
-        return 1
-    return sum(isinstance(each, Numeric) and column in inputs[label] for label, each in fit.design.variables.items())
+def _in_dropped_terms(fit: Fit) -> Mask:
+    """The columns of terms that are wholly aliased. The model is read as if it lacked these terms."""
+    dropped = np.zeros(fit.solution.width, dtype=bool)
+    dropped[fit.solution.aliased] = True
+    for span in fit.design.spans if dropped.any() else ():
+        dropped[span.start : span.stop] = dropped[span.start : span.stop].all()
+    return dropped
 
 
 def _origin(fit: Fit, label: str) -> str | float | None:
@@ -131,10 +138,14 @@ def _comparison(fit: Fit, place: int, choices: Sequence[_Choice], level: float) 
 def estimate_of(fit: Fit, function: Vector, level: float) -> Estimate:
     """Of a linear function of the coefficients; NaN if aliasing leaves it undetermined."""
     solution, row = fit.solution, function[None]
-    if not solution.estimable(row)[0]:
+    if function[solution.aliased].any():
         return Estimate(math.nan, math.nan, math.nan)
-    std_error = np.sqrt(fit.covariance.variances(solution.whiten(row)))
-    table = t_table(solution.estimate(row), std_error, fit.covariance.df, level)
+    if solution.rank < solution.width:
+        vectors = solution.null_space[:, ~_in_dropped_terms(fit)[solution.aliased]]
+        if (np.abs(row @ vectors) > 1e-8 * np.abs(row) @ np.abs(vectors)).any():
+            return Estimate(math.nan, math.nan, math.nan)
+    std_error = np.sqrt(fit.covariance.variances(row @ solution.inverse))
+    table = t_table(row @ solution.coefficients, std_error, fit.covariance.df, level)
     return Estimate(*(float(table[name][0]) for name in ("estimate", "conf_low", "conf_high")))
 
 
