@@ -85,6 +85,13 @@ def test_worksheet_with_notes_and_mixed_cells(tmp_path):
         linmod.read(path, sheet="othr")
 
 
+def test_a_number_beside_a_typed_decimal_comma_is_not_a_thousand(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", data=[["y"], [1.234], ["2,5"], [3]])
+    assert linmod.read(path, decimal=",")["y"].to_list() == [1.234, 2.5, 3]
+    with pytest.raises(LinmodError, match="'2,5' in row 2"):
+        lm("y ~ 1", path)
+
+
 WRITERS = {"a.parquet": CARS.write_parquet, "a.feather": CARS.write_ipc, "a.arrows": CARS.write_ipc_stream}
 
 

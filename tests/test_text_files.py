@@ -145,6 +145,11 @@ def test_spellings(cells, expected):
     assert column(*cells) == expected
 
 
+@pytest.mark.parametrize("cells", [["a", " b", "NA", ""], ["13/01/2024", "?", ""], ["$1", "$2.5", "-"], ["1", "2", ""]])
+def test_a_long_column_reads_like_a_short_one(cells):
+    assert column(*cells * 4000) == column(*cells) * 4000
+
+
 def test_options():
     assert column("01/02/2024", dates="mdy") == [date(2024, 1, 2)]
     assert column("1.234", sep=";", decimal=",") == [1234]
@@ -194,7 +199,7 @@ def test_repeated_names(saved):
     path = saved("y,x,a,a\n1,1,2,3\n4,2,3,5\n9,3,7,6\n")
     assert lm("y ~ x", path).nobs == lm("y ~ a_2", path).nobs == 3
     for formula in ("y ~ a", "y ~ ."):
-        with pytest.raises(LinmodError, match="columns 3, 4 .* named 'a'"):
+        with pytest.raises(LinmodError, match=r"columns 3, 4 .* named 'a'"):
             lm(formula, path)
 
 
@@ -255,7 +260,7 @@ def test_late_faults_name_their_row(saved, small_blocks):
     start = "y,x,g\n" + "".join(f"{i},{i},a\n" for i in range(9000))
     with pytest.raises(LinmodError, match="'oops' in row 9,001"):
         list(scan_text(saved(start + "1,oops,a\n1,1,a\n")).batches(["x"]))
-    with pytest.raises(LinmodError, match="row 9,001 .* 4 fields"):
+    with pytest.raises(LinmodError, match=r"row 9,001 .* 4 fields"):
         lm("y ~ x", saved(start + "1,2,3,a\n" + "1,1,a\n" * 200))
     assert linmod.read(saved((start + "1,2,Köln\n").encode("cp1252")))["g"][-1] == "Köln"
 

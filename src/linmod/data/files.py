@@ -101,6 +101,9 @@ class FileSource(FrameSource):
         self._shown.update({each.values.name: each.values for each in self.table.columns(new, as_given=True)})
         return pl.DataFrame([(self._series | self._shown)[name].gather(positions) for name in columns])
 
+    def _verify(self, columns: Sequence[str]) -> None:
+        """Nobody else holds the parsed columns, so they need no checksums."""
+
     def expecting(self, kinds: Mapping[str, str]) -> "FileSource":
         """The same file, read to match the columns that a model was fitted on."""
         return FileSource(self.table.expecting(kinds))

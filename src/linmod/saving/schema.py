@@ -52,8 +52,12 @@ def _fault(value: Any, shape: Any) -> str | None:
         return None if any(fits(value, each) for each in shape) else ""
     if not isinstance(shape, list | dict):
         return None if (type(value) is shape if isinstance(shape, type) else shape(value)) else ""
-    if type(value) is not type(shape):
+    if not isinstance(value, list if isinstance(shape, list) else dict):
         return ""
+    return _fault_within(value, shape)
+
+
+def _fault_within(value: Any, shape: Any) -> str | None:
     parts: Any
     if isinstance(shape, list):
         parts = ((i, item, shape[0]) for i, item in enumerate(value))

@@ -66,7 +66,7 @@ class DelimitedTable(Table):
             pieces.update(zip(wrong, zip(*(found for _, found in self._parsed(wrong, {})), strict=True), strict=True))
 
         def whole(name: str) -> Column:
-            parts = pieces[name]
+            parts = pieces.pop(name)
             if len({part.dtype for part in parts}) > 1:
                 parts = tuple(part.cast(pl.Float64) for part in parts)
             values = parts[0] if len(parts) == 1 else pl.concat(parts, rechunk=False)
@@ -247,7 +247,8 @@ class DelimitedTable(Table):
             missing_columns="insert",
             raise_if_empty=False,
         )
-        return frame.select(*keys.values()).collect()[int(needs_lead) :].get_columns()
+        # Joining the chunks while they are in cache spares every later pass hundreds of them.
+        return frame.select(*keys.values()).collect()[int(needs_lead) :].rechunk().get_columns()
 
     def _plain(self, name: str, raw: pl.Series) -> pl.Series:
         """The cells as numbers if they are plain but for spaces and markers, and otherwise as they are."""

@@ -174,7 +174,7 @@ class Records:
     def _per_record(self, bits: Bits) -> Indices:
         words, places = self.ends >> 6, (self.ends & 63).astype(np.uint64)
         through = np.bitwise_count(bits).cumsum(dtype=np.intp)[words]
-        return np.diff(through - np.bitwise_count(bits[words] >> places), prepend=0)
+        return np.asarray(np.diff(through - np.bitwise_count(bits[words] >> places), prepend=0))
 
     @cached_property
     def fields(self) -> Indices:

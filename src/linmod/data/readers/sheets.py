@@ -47,6 +47,9 @@ class SheetTable(Table):
         text = pl.when(shown != number).then(number.cast(pl.String)).otherwise(cell)
         if self.options.decimal == ",":  # the option is about numbers that were typed as text
             text = pl.when(shown.is_not_null()).then(text.str.replace(".", ",", literal=True)).otherwise(text)
+        elif self._cells.to_series(place).str.contains(r"^\s*-?[0-9]+,[0-9]+\s*$").any():
+            # Beside a typed 2,5 the number 1.234 must not pass for a thousand.
+            text = text.str.replace(r"^-?[0-9]+\.[0-9]{3}$", "${0}0")
         pair = pl.DataFrame({"cell": self._cells.to_series(place), "number": self._numbers.to_series(place)})
         return pair.select(text.str.strip_suffix(" 00:00:00")).to_series()
 

@@ -16,6 +16,7 @@ from linmod.data.readers.file import DataFile
 from linmod.data.readers.options import ReadOptions
 from linmod.errors import LinmodError, listing, suggestion
 
+_MANY_ROWS = 10_000
 _INDEX = re.compile(r"|Unnamed: 0|\.\.\.1|__index_level_0__")
 
 
@@ -106,10 +107,25 @@ class Table(ABC):
 
     def from_text(self, name: str, raw: pl.Series, as_given: bool) -> Column:
         """A whole column of cells, as the type that they spell."""
+        if len(raw) > _MANY_ROWS and (values := self._from_distinct(name, raw, as_given)) is not None:
+            return Column(self.finished(name, values))
         text = self.trimmed(name, raw)
         evidence, parsed = (Evidence(), {}) if self.is_text(name) else examine(text)
         reading = self.reading(name, evidence, as_given)
         return Column(self.finished(name, reading.convert(text, parsed.get(reading.kind))), reading.doubt)
+
+    def _from_distinct(self, name: str, raw: pl.Series, as_given: bool) -> pl.Series | None:
+        """The same from each distinct cell once, where cells repeat and no count or row number matters."""
+        if raw[:_MANY_ROWS].n_unique() > 0.8 * _MANY_ROWS:
+            return None
+        distinct = raw.unique()
+        text = self.trimmed(name, distinct)
+        evidence, parsed = examine(text)
+        reading = self.reading(name, evidence, as_given)
+        if reading.doubt or (reading.kind == "text" and text.str.contains("[0-9]").any() and not self.is_text(name)):
+            return None
+        values = reading.convert(text, parsed.get(reading.kind))
+        return raw if values.equals(distinct) else raw.replace_strict(distinct, values, return_dtype=values.dtype)
 
     def from_typed(self, name: str, values: pl.Series) -> Column:
         """A column of a format that has types of its own."""
