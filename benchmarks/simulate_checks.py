@@ -115,7 +115,7 @@ def detection_rates(fault, check, runs, n=200):
     return np.mean([check in each for each in raised]), np.mean([bool(each - {check}) for each in raised])
 
 
-def main(runs=1000):
+def main(runs=500):
     print("| True model | " + " | ".join(f"n = {n:,}" for n in SIZES) + " |\n|---|" + "--:|" * len(SIZES))
     for name, model in TRUE_MODELS.items():
         rates = (false_alarm_rate(model, n, runs if n <= 1000 else runs // 10) for n in SIZES)
