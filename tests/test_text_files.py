@@ -20,10 +20,14 @@ from support import run_cli
 import linmod
 from linmod import LinmodError, LinmodWarning, lm
 from linmod.data.files import file_source, read_file, scan_text
+from linmod.data.inputs import as_source
 from linmod.data.readers import file as data_file
 from linmod.data.readers import records
 from linmod.data.readers.delimited import DelimitedTable
 from linmod.data.readers.file import DataFile
+from linmod.design.selection import select
+from linmod.design.strays import refuse_strays
+from linmod.fitting import request_for
 
 CLEAN = pl.DataFrame(
     {
@@ -193,6 +197,22 @@ def test_doubts_arise_only_when_the_column_is_used(saved, cells, message):
         list(scan_text(path).batches(["v"]))
     with pytest.warns(LinmodWarning, match=message):
         assert linmod.read(path)["v"].to_list() == cells.split()
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([*(f"{i}.5" for i in range(23)), "see note"], "'x' holds numbers, but also 'see note' in row 24"),
+        ([f"{i % 12 + 1}/02/2024" for i in range(24)], "spells dates"),
+    ],
+)
+def test_doubtful_text_in_a_frame_is_refused_as_a_factor(cells, message):
+    fit = lm("y ~ factor(x)", frame := pl.DataFrame({"y": range(24), "x": cells}))
+    source = as_source(frame)
+    request = request_for("y ~ x", source, None)
+    rows = select(request, {}, source.head(["y", "x"]))
+    with pytest.raises(LinmodError, match=message):
+        refuse_strays(request, {"x": fit._fit.design.variables["factor(x)"]}, rows, lambda task, _: task(rows))
 
 
 def test_repeated_names(saved):

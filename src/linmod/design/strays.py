@@ -42,5 +42,6 @@ def refuse_strays(
 
 def _rows_with(label: str, level: str, selection: Selection) -> list[int]:
     factor = selection.values[label]
-    found = np.flatnonzero(factor.recoded([level]) == 0) if isinstance(factor, Factor) else []
+    assert isinstance(factor, Factor)
+    found = np.flatnonzero(factor.recoded([level]) == 0)
     return list(selection.positions[found][: LISTED + 1].tolist())

@@ -254,8 +254,8 @@ class DelimitedTable(Table):
         """The cells as numbers if they are plain but for spaces and markers, and otherwise as they are."""
         kinds = (pl.Int64, pl.Float64) if self._parses_fractions else (pl.Int64,)
         is_comma = self.conventions.decimal == ","
-        for clean in (lambda: raw, lambda: without_markers(self.trimmed(name, raw))):
-            text = clean()
+        for needs_cleaning in (False, True):
+            text = without_markers(self.trimmed(name, raw)) if needs_cleaning else raw
             text = text.str.replace_many([".", ","], ["x", "."]) if is_comma else text
             for kind in kinds:
                 if (values := text.cast(kind, strict=False)).null_count() == text.null_count():

@@ -91,7 +91,7 @@ class Dialect:
 def sniff(text: Text, options: ReadOptions) -> Dialect:
     name, skip = text.file.name, options.skip or 0
     with text.lines(skip) as stream:
-        lines, size = [], 0
+        lines, size = list[bytes](), 0
         while len(lines) < TOP_ROWS and (size < _TOP_BYTES or len(lines) < _FEWEST_ROWS) and size < LONGEST_RECORD:
             lines.append(line := stream.readline(LONGEST_RECORD))
             size += len(line)

@@ -129,7 +129,7 @@ def examine(trimmed_text: pl.Series) -> tuple[Evidence, dict[str, pl.Series]]:
         if whole.null_count() == text.null_count():
             return _of_integers(text, count, start, whole), {}
     parsed: dict[str, pl.Series] = {}
-    matches, failures = {}, dict.fromkeys(PARSERS, start)
+    matches, failures = dict[str, int](), dict.fromkeys(PARSERS, start)
     for kind in kinds:
         # Once one kind reads every value, another matters only if it does too.
         if count in matches.values() and (missed := PARSERS[kind](probe).is_null()).any():
@@ -190,7 +190,7 @@ def judge(name: str, evidence: Evidence, conventions: Conventions) -> Reading:
                 doubt=f"column {name!r} has dates such as {evidence.splits['date']}, where the day or the month "
                 f"could come first. Say which with {option('dates', 'dmy')} or {option('dates', 'mdy')}."
             )
-        return Reading(conventions.dates if conventions.dates in fitting else fitting[0], dtype)  # type: ignore[arg-type]
+        return Reading(conventions.dates if conventions.dates in fitting else fitting[0], dtype)
     if "logical" not in evidence.failures and evidence.levels.keys() not in ({"F"}, {"T"}):
         return Reading("logical", pl.Boolean())
     return Reading(doubt=_stray(name, evidence, number_kinds, date_kinds) or _near_twins(name, evidence.levels))
@@ -198,7 +198,7 @@ def judge(name: str, evidence: Evidence, conventions: Conventions) -> Reading:
 
 def option(name: str, value: str) -> str:
     """An option as Python and the command line spell it."""
-    return f"{name}={value!r} (--{name} {value if value.isalnum() else repr(value)})"
+    return f"read(path, {name}={value!r}) (--{name} {value if value.isalnum() else repr(value)})"
 
 
 def _as_numbers(name: str, fitting: list[str], evidence: Evidence, conventions: Conventions) -> Reading:
@@ -226,7 +226,7 @@ def _stray(name: str, evidence: Evidence, number_kinds: list[str], date_kinds: l
     more = f" and {counted(others, 'more such value')}" if matched and others else ""
     return (
         f"column {name!r} holds {'numbers' if kind in NUMBER_KINDS else 'dates'}, but also {cell}{more}. "
-        f"Correct the file; or read that as missing with {option('na', cell.text[:60])}; "
+        f"Correct the file; or make that missing with {option('na', cell.text[:60])}; "
         f"or, if these are categories, use {option('text', name)}."
     )
 
@@ -247,7 +247,7 @@ def _near_twins(name: str, levels: Mapping[str, Cell]) -> str | None:
 
 def decimal_mark(rows: Sequence[Sequence[str]]) -> str | None:
     """The decimal mark that the first rows show, if they show just one."""
-    marks = set()
+    marks: set[str] = set()
     for column in zip(*rows, strict=True):
         cells = [cell for cell in column if cell and cell.lower() not in MARKERS]
         if any("." in cell or "," in cell for cell in cells):
