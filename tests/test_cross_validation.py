@@ -33,7 +33,7 @@ def by_refitting(formula, rows, options, folds, search=lambda model: model):
 
 
 def assert_metrics(result, errors, rows, options, rel=1e-8):
-    weights = rows["w"].to_numpy() if "weights" in options else np.ones(len(rows))
+    weights = rows["w"].to_numpy() > 0 if "weights" in options else np.ones(len(rows))
     weights = weights * (rows["n"].to_numpy() if "frequencies" in options else 1)
     used = ~np.isnan(errors)
     sizes = {"mae": abs(errors), "mse": errors**2, "mape": 100 * abs(errors / rows["y"].to_numpy())}
@@ -104,6 +104,8 @@ def test_leave_one_out_is_exact(options, tiny_batches):
     fit = lm(formula, rows, **options)
     assert_metrics(fit.cross_validate("loo"), errors, rows, options)
     assert_metrics(fit.cross_validate(1000), errors, rows, options)
+    for folds in ("loo", 1000):
+        assert fit.cross_validate(folds).r_squared == approx(fit.metrics()["predicted_r_squared"][0], rel=1e-10)
 
 
 def test_folds_are_even_seeded_and_blind_to_batches(request):

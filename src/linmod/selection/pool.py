@@ -8,7 +8,7 @@ contrasts, and any model spans the same as a set of pieces.
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -24,6 +24,7 @@ from linmod.fitting import fit_request
 from linmod.formula.evaluate import evaluate
 from linmod.formula.terms import Term, Terms
 from linmod.formula.values import Factor, Logical
+from linmod.inference.anova import containing
 from linmod.selection.scope import Key, joined, keys_of
 
 Choice: TypeAlias = list[int]  # a model: its terms' places among the candidates, in the formula's order
@@ -45,7 +46,8 @@ class Pool:
         self._recoded = any(key & self.factors and (len(key) > 1 or not candidates.intercept) for key in self.keys)
         self._owners = np.repeat(np.arange(len(self.keys)), [len(own) for own in self._own])
         self._owned = np.concatenate([np.arange(0), *self._own])
-        self.inner, self.outer = _containments(self.keys)
+        pairs = [(inner, outer) for inner, outers in enumerate(containing(candidates.terms)) for outer in outers]
+        self.inner, self.outer = np.array(pairs, dtype=np.intp).reshape(-1, 2).T  # each term, and one that contains it
 
     def choice(self, terms: Iterable[Term]) -> Choice:
         return [self.places[frozenset(term)] for term in terms]
@@ -165,19 +167,3 @@ def _require_whole_contrasts(label: str, variable: Variable) -> None:
             f"{label} keeps only some contrasts, but some of these models would give it a column for each level. "
             "Give the model an intercept and every term that its interactions contain."
         )
-
-
-def _containments(keys: Sequence[Key]) -> tuple[Indices, Indices]:
-    """Each pair of a term and a larger one that has all its variables."""
-    having: dict[str, set[int]] = {}
-    for place, key in enumerate(keys):
-        for label in key:
-            having.setdefault(label, set()).add(place)
-    pairs = [
-        (inner, outer)
-        for inner, key in enumerate(keys)
-        for outer in set.intersection(*(having[label] for label in key))
-        if outer != inner
-    ]
-    inner, outer = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
-    return inner, outer

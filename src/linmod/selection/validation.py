@@ -11,6 +11,8 @@ import numpy as np
 from linmod.arrays import Indices, Mask, Matrix, Vector
 from linmod.errors import LinmodError
 from linmod.fit import Fit
+from linmod.inference.measures import varies
+from linmod.inference.metrics import error_measures
 from linmod.rows import Rows
 from linmod.selection import products
 from linmod.selection.folds import Folding, Folds, deal
@@ -114,8 +116,8 @@ def _left_out_errors(rows: Rows) -> Matrix:
 
 
 def _error_sums(rows: Rows, errors: Vector, unknown: Mask | None, folds: Indices, count: int) -> Matrix:
-    """By fold: observations predicted and not, then the sums of w, w |e|, w e² and w |e / y|."""
-    selection, sums = rows.selection, np.zeros((6, count))
+    """By fold: the count, Σ|e|, Σe² and Σ|e / y|; then Σw and Σw e², and the count that cannot be predicted."""
+    selection, sums = rows.selection, np.zeros((7, count))
     weights, copies, response = selection.weights, selection.frequencies, rows.response
 
     def total(values: Vector | None, by: Vector | None = None) -> Vector:
@@ -125,34 +127,30 @@ def _error_sums(rows: Rows, errors: Vector, unknown: Mask | None, folds: Indices
     if weights is not None or unknown is not None:
         counts = np.ones(len(errors), dtype=bool) if weights is None else weights > 0
         if unknown is not None:
-            sums[1] = total(copies, (counts & unknown).astype(np.float64))
+            sums[6] = total(copies, (counts & unknown).astype(np.float64))
             counts &= ~unknown
         folds, errors, response = folds[counts], errors[counts], response[counts]
         weights, copies = (None if each is None else each[counts] for each in (weights, copies))
-    sizes = np.abs(errors)
-    sums[0] = total(copies)
-    sums[2] = sums[0] if weights is None else total(weights)
-    sums[3], sums[4] = total(sizes, weights), total(errors * errors, weights)
+    sizes, squares = np.abs(errors), errors * errors
     with np.errstate(divide="ignore", invalid="ignore"):  # a response of zero has no percentage error
-        sums[5] = total(sizes / np.abs(response), weights)
+        sums[:4] = total(copies), total(sizes, copies), total(squares, copies), total(sizes / np.abs(response), copies)
+    sums[4:6] = (sums[0], sums[2]) if selection.precision is None else (total(weights), total(squares, weights))
     return sums
 
 
 def _metrics(fit: Fit, sums: Matrix, folds: int) -> dict[str, Any]:
-    predicted, unknown, weight, sizes, squares, shares = sums.sum(axis=1).tolist()
+    """As in `metrics()`, precision weights count in R² alone."""
+    overall = np.where(np.isinf(sums), np.nan, sums).sum(axis=1)
+    predicted, *_, weight, squares, unknown = overall.tolist()
     if not predicted:
         raise LinmodError(
             "no held-out row can be predicted from the other rows: the model has too many coefficients for them, "
             "or a factor's levels are the groups. Take terms out of the formula."
         )
     totals = fit.totals
-    varies = totals.centered_squares > 1e-31 * totals.weight * totals.mean**2
     return {
-        "mae": sizes / weight,
-        "mse": squares / weight,
-        "rmse": math.sqrt(squares / weight),
-        "mape": 100 * shares / weight if math.isfinite(shares) else math.nan,
-        "r_squared": 1 - (squares / weight) / (totals.centered_squares / totals.weight) if varies else math.nan,
+        **error_measures(overall),
+        "r_squared": 1 - (squares / weight) / (totals.centered_squares / totals.weight) if varies(fit) else math.nan,
         "folds": folds,
         "nobs": round(predicted),
         "unpredictable": round(unknown),
@@ -160,12 +158,5 @@ def _metrics(fit: Fit, sums: Matrix, folds: int) -> dict[str, Any]:
 
 
 def _fold_table(sums: Matrix) -> dict[str, Any]:
-    predicted, _, weight, sizes, squares, _ = sums
-    weight = np.where(predicted > 0, weight, np.nan)
-    numbers = np.arange(1, len(weight) + 1)
-    return {
-        "fold": numbers,
-        "nobs": predicted.astype(np.int64),
-        "mae": sizes / weight,
-        "rmse": np.sqrt(squares / weight),
-    }
+    mae, mse = sums[1:3] / np.where(sums[0] > 0, sums[0], np.nan)
+    return {"fold": np.arange(1, len(mae) + 1), "nobs": sums[0].astype(np.int64), "mae": mae, "rmse": np.sqrt(mse)}
