@@ -10,12 +10,47 @@ import typer
 
 from linmod.cli.data_options import DataOptions
 from linmod.cli.model_options import ModelOptions
-from linmod.cli.shared import with_groups
+from linmod.cli.shared import Formula, with_groups
 from linmod.errors import LinmodError, choose
 from linmod.model import Model
 from linmod.model.report import table
 
 _FORMATS = ("text", "markdown", "html", "latex")
+
+
+@with_groups
+def report_command(
+    data: DataOptions,
+    formula: Formula,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The page to write.")] = Path(
+        "report.html"
+    ),
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")] = None,
+    step: Annotated[bool, typer.Option("--step", help="First choose among the terms by a stepwise search.")] = False,
+    criterion: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of --step: aic (default), bic, adj_r_squared, cp, press or p.")
+    ] = None,
+    order: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The rows' time order, to check their independence.")
+    ] = None,
+    *,
+    options: ModelOptions,
+) -> None:
+    """Write one page with the conclusions, their threats and the evidence.
+
+    Example: linmod report savings "sr ~ ." -o report.html
+    """
+    from linmod.present.report.page import report_path
+
+    if criterion is not None and not step:
+        raise LinmodError("--criterion belongs to a search. Add --step, or leave it out.")
+    source = data.source()
+    report_path(output, source.paths)
+    model = options.fit(formula, source)
+    if step:
+        model = model.step(criterion=criterion or "aic")
+    model.report(output, title=title, order=order)
+    print(f"Wrote {output}")
 
 
 @dataclass(frozen=True)
@@ -107,4 +142,4 @@ def table_command(
         print(f"Wrote {output}")
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"table": table_command}
+COMMANDS: dict[str, Callable[..., None]] = {"report": report_command, "table": table_command}

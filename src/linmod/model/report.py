@@ -7,6 +7,7 @@ from linmod.errors import LinmodError
 from linmod.model.core import CoreMethods
 
 if TYPE_CHECKING:
+    from linmod.data.writing import PathLike
     from linmod.present.tables.table import ModelTable
 
 __all__ = ["table"]
@@ -14,6 +15,21 @@ __all__ = ["table"]
 
 class ReportMethods(CoreMethods):
     __slots__ = ()
+
+    def report(
+        self, path: "PathLike", *, title: str | None = None, order: str | None = None, cluster: str | None = None
+    ) -> None:
+        """Write one self-contained HTML page: the conclusions, what threatens them, and the evidence.
+
+        Args:
+            path: The file to write, ending in .html.
+            title: The page's heading.
+            order: The column that puts the rows in time order, to check their independence.
+            cluster: The column that groups the rows, likewise.
+        """
+        from linmod.present.report.page import write_report
+
+        write_report(self._fit, path, title, order, cluster)
 
 
 def table(

@@ -45,10 +45,10 @@ def lay_out(
         if not any(term.is_named(name) for term in terms):
             known = [":".join(term.variables) or INTERCEPT for term in terms]
             raise LinmodError(f"no model has the term {name!r} to omit. {suggestion(name, known, 'terms')}")
-    relabelled = {_bare(name): label for name, label in labels.items()}
+    relabelled = {bare(name): label for name, label in labels.items()}
 
     def shown(name: str) -> str:
-        return relabelled.get(_bare(name), _bare(name))
+        return relabelled.get(bare(name), bare(name))
 
     def words(label: str, cells: Iterable[str]) -> Line:
         return Line(one_line(label), tuple(Cell(one_line(cell)) for cell in cells))
@@ -61,17 +61,17 @@ def lay_out(
             having = {model for cells in term.cells.values() for model in cells}
             answers = ("Yes" if model in having else "No" for model in range(len(fits)))
             below.append(words(" × ".join(map(shown, term.variables)), answers))
-    settings = [_settings(fit) for fit in fits]
-    for label in dict.fromkeys(label for each in settings for label in each):
-        if any(each[label] not in ("", "classical") for each in settings):
-            below.append(words(label, (each[label] for each in settings)))
+    given = [settings(fit) for fit in fits]
+    for label in dict.fromkeys(label for each in given for label in each):
+        if any(each[label] not in ("", "classical") for each in given):
+            below.append(words(label, (each[label] for each in given)))
     below += _measures(fits, measures, style)
     notes = [*style.legend(), *_notes(fits, names, measures, coefficients)]
     head = [words("", names), words("", map(shown, responses))]
     return Grid(one_line(title), head, coefficients, below, [one_line(note) for note in notes])
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
     """Without the backticks that only a formula needs."""
     return name[1:-1] if name.count("`") == 2 and name[0] == name[-1] == "`" else name
 
@@ -102,9 +102,9 @@ def _cells(column: Column, table: Mapping[str, list[float]], style: Style) -> tu
 def _check_labels(labels: Mapping[str, str], terms: Sequence[_Term], responses: Sequence[str]) -> None:
     parts = [part for term in terms for column in term.parts.values() for part in column]
     known = [INTERCEPT, *responses, *(part.variable for part in parts)]
-    known = [*map(_bare, known), *(_bare(part.variable) + part.suffix for part in parts)]
+    known = [*map(bare, known), *(bare(part.variable) + part.suffix for part in parts)]
     for name in labels:
-        if _bare(name) not in known:
+        if bare(name) not in known:
             raise LinmodError(f"no model has {name!r} to label. {suggestion(name, dict.fromkeys(known), 'names')}")
 
 
@@ -114,7 +114,7 @@ def _lines(term: _Term, count: int, shown: Callable[[str], str], labels: Mapping
 
     def label(part: Part) -> str:
         plain = (part.suffix or '""') if part.is_level else shown(part.variable) + part.suffix
-        return labels.get(_bare(part.variable) + part.suffix, plain)
+        return labels.get(bare(part.variable) + part.suffix, plain)
 
     blank = Cell(), Cell()
     lines = [Line(one_line(" × ".join(map(shown, term.variables))), (Cell(),) * count)] if has_levels else []
@@ -128,11 +128,11 @@ def _lines(term: _Term, count: int, shown: Callable[[str], str], labels: Mapping
     return lines
 
 
-def _settings(fit: Fit) -> dict[str, str]:
+def settings(fit: Fit) -> dict[str, str]:
     """What else a reader must know to compare the models."""
     request = fit.design.request
     roles = {
-        role: "Yes" if isinstance(node, Name) and node.name == f"({role})" else _bare(deparse(node))
+        role: "Yes" if isinstance(node, Name) and node.name == f"({role})" else bare(deparse(node))
         for role, node in request.roles.items()
     }
     given = {role.capitalize(): roles.get(role, "") for role in ("weights", "frequencies", "subset")}
@@ -163,7 +163,7 @@ def _notes(fits: Sequence[Fit], names: Sequence[str], measures: Sequence[str], l
             notes.append(f"{name}: no intercept; R² is measured about the mean.")
         if fit.is_perfect and fit.df_residual:
             notes.append(f"{name}: a perfect fit, so errors and tests reflect only rounding.")
-    samples = {(fit.design.terms.response, fit.nobs, _settings(fit)["Subset"]) for fit in fits}
+    samples = {(fit.design.terms.response, fit.nobs, settings(fit)["Subset"]) for fit in fits}
     if len(samples) > 1 and (likelihoods := [MEASURES[name] for name in measures if name in ("log_lik", "aic", "bic")]):
         notes.append(f"{' and '.join(likelihoods)} cannot be compared across different rows or responses.")
     return notes

@@ -44,13 +44,16 @@ class Style:
             return f".{_USUAL_DECIMALS}e"
         return f".{max(needed, _USUAL_DECIMALS)}f"
 
+    def marks(self, p_value: float) -> str:
+        return "*" * sum(p_value < limit for limit in self.stars)
+
     def cells(self, row: Mapping[str, float]) -> tuple[Cell, Cell]:
         """A row of the tidy table as its estimate, and what stands under it."""
         estimate, error, p_value = row["estimate"], row["std_error"], row["p_value"]
         if math.isnan(estimate):
             return Cell("aliased"), Cell()
         notation = self.notation(estimate, error)
-        above = Cell(format(estimate, notation), estimate, "*" * sum(p_value < limit for limit in self.stars))
+        above = Cell(format(estimate, notation), estimate, self.marks(p_value))
         if self.uncertainty == "none" or math.isnan(error):
             return above, Cell()
         if self.uncertainty == "ci":

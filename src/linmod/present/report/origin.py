@@ -1,0 +1,95 @@
+"""Where the rows came from: files by name and hash, never by their place on the author's disk."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from linmod.data.datasets import DATASETS, dataset
+from linmod.data.files import FileSource
+from linmod.data.paths import Files
+from linmod.data.source import Source
+from linmod.errors import LinmodError
+
+_LARGEST_EXAMPLE = 400
+
+
+class File(NamedTuple):
+    name: str
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str = ""  # an example's, or what `lm` takes to read just these files; empty if nothing does
+    files: tuple[File, ...] = ()
+
+    @property
+    def is_example(self) -> bool:
+        return bool(self.name) and not self.files
+
+
+def origin_of(source: Source) -> Origin:
+    if not source.paths:
+        return Origin(_example(source))
+    if isinstance(source, FileSource) and (held := source.table.file.held) is not None:
+        name = source.paths[0].name  # the bytes that were fitted, whatever has become of the file
+        return Origin(name, (File(name, len(held), hashlib.sha256(held).hexdigest()),))
+    paths = [path.absolute() for path in source.paths]
+    if len(paths) == 1:
+        file = _hashed(paths[0], paths[0].name)
+        if isinstance(source, FileSource):
+            source.table.file.verify()
+        return Origin(file.name, (file,))
+    folder = Path(os.path.commonpath([path.parent for path in paths]))
+    while "=" in folder.name:  # part of a partitioned folder's columns
+        folder = folder.parent
+    is_partitioned = any("=" in part for path in paths for part in path.parent.relative_to(folder).parts)
+    base = folder if folder == Path.cwd() and not is_partitioned else folder.parent
+    files = tuple(_hashed(path, path.relative_to(base).as_posix()) for path in paths)
+    name = folder.name if is_partitioned else _pattern([file.name for file in files])
+    return Origin(name if _matches(base / name, paths) else "", files)
+
+
+def _hashed(path: Path, name: str) -> File:
+    try:
+        with path.open("rb") as stream:
+            return File(name, path.stat().st_size, hashlib.file_digest(stream, "sha256").hexdigest())
+    except OSError as error:
+        raise LinmodError(f"cannot read {name} again: {error.strerror}.") from None
+
+
+def _pattern(names: list[str]) -> str:
+    """How all the names start and end, with * between."""
+
+    def shared(texts: list[str]) -> str:
+        return "".join(signs[0] for signs in takewhile(lambda signs: len(set(signs)) == 1, zip(*texts, strict=False)))
+
+    start = shared(names)
+    return f"{start}*{shared([name[len(start) :][::-1] for name in names])[::-1]}"
+
+
+def _matches(pattern: Path, paths: list[Path]) -> bool:
+    try:
+        return list(Files.matching(pattern).paths) == paths
+    except LinmodError:
+        return False
+
+
+def all_rows(source: Source, columns: list[str]) -> pl.DataFrame:
+    """Of a small source."""
+    return source.take(columns, np.arange(source.row_count or 0))
+
+
+def _example(source: Source) -> str:
+    for name in DATASETS if 0 < (source.row_count or 0) <= _LARGEST_EXAMPLE else ():
+        example = dataset(name)
+        if example.columns == list(source.names) and all_rows(source, example.columns).equals(example):
+            return name
+    return ""
