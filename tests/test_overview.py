@@ -75,6 +75,11 @@ def test_tallies_merge_to_that_of_the_whole(values, cut):
     assert merged.is_complete == whole.is_complete
 
 
+def test_the_tails_of_a_long_column_are_those_of_a_full_sort():
+    column = np.random.default_rng(0).normal(size=20_000).round(2)
+    assert NumberTally.of(column, 5).ends == NumberTally._by_sorting(column, 5).ends
+
+
 def test_the_command_reports_doubts_instead_of_failing(tmp_path, capsys):
     (path := tmp_path / "a.csv").write_text("x,g,d\n1,\x1b[31ma,2024-01-02\n2,b,2024-01-04\noops,b,\n4,b,\n")
     code, out, _ = run_cli(capsys, "describe", path)

@@ -1,5 +1,6 @@
 """What one pass learns of a column. Adding two tallies merges them, in bounded memory."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from linmod.reductions import Moments
 
 EXTREMES = 3
 _AT_EACH_END = 12
+_SAMPLED = 64  # one value in so many
 _MOST_LEVELS = 10_000
 
 
@@ -34,6 +36,20 @@ class NumberTally:
 
     @staticmethod
     def of(column: Vector, start: int) -> "NumberTally":
+        """Measurements that are not whole numbers need only their tails sorted; a sample shows where those start."""
+        sample = np.unique(column[::_SAMPLED]) if len(column) > _SAMPLED**2 else column[:0]
+        if len(sample) <= 4 * _AT_EACH_END or not math.isfinite(np.vdot(column, column)) or not (sample % 1).any():
+            return NumberTally._by_sorting(column, start)
+        places = np.flatnonzero((column <= sample[_AT_EACH_END]) | (column >= sample[-1 - _AT_EACH_END]))
+        tails = NumberTally._by_sorting(column[places], 0)
+        ends = {
+            value: Seen(times, None if first is None else start + int(places[first]))
+            for value, (times, first) in tails.ends.items()
+        }
+        return NumberTally(Moments.of(column), 0, ends, False, tails.repeats, False)
+
+    @staticmethod
+    def _by_sorting(column: Vector, start: int) -> "NumberTally":
         ordered = np.sort(column)
         low, high, stop = np.searchsorted(ordered, [np.finfo(float).min, np.inf, np.nan])
         ordered, infinite = ordered[low:high], int(stop - high + low)
