@@ -1,5 +1,6 @@
 """Clustered errors: the scores are summed within each cluster before they are squared."""
 
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,12 @@ from linmod.formula.tree import Chain, Node, deparse, error_at
 from linmod.formula.values import Factor, Value, is_missing, is_per_row, numbers
 from linmod.inference.scores import score_factors
 from linmod.rows import Rows
+from linmod.solver.dense import MOST_COMPILED
 from linmod.solver.matrix import ModelMatrix
+from linmod.threads import serial_blas
 
 _EXACT_INTEGERS = 2.0**53
+_FEW_CLUSTERS = 1000
 
 
 class _Sums(NamedTuple):
@@ -41,8 +45,10 @@ def clustered_middle(fit: Fit, cluster: Node) -> tuple[Matrix, int]:
     total = _joined(fit.fold(task, _merge, columns))
     if len(total.keys) < 2:
         raise LinmodError(f"all the rows used are in one cluster of {deparse(cluster)}. Use a finer grouping.")
-    scores = fit.solution.shifted_inverse.T @ total.sums
-    return scores @ scores.T, len(total.keys)
+    # On a long, narrow product, waking BLAS's threads costs more than they save.
+    with serial_blas() if len(total.keys) > _FEW_CLUSTERS and len(total.sums) <= MOST_COMPILED else nullcontext():
+        scores = fit.solution.shifted_inverse.T @ total.sums
+        return scores @ scores.T, len(total.keys)
 
 
 def _batch_sums(rows: Rows, cluster: Node, value: Value) -> _Sums:

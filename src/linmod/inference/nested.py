@@ -113,7 +113,7 @@ def _is_submodel(small: Fit, large: Fit) -> bool:
     if set(small.design.terms.offsets) != set(large.design.terms.offsets) or not places.keys() >= set(names):
         return False
     triangle = np.linalg.qr(large.solution.factor[:, [*map(places.__getitem__, names), -1]], mode="r")
-    return _same_rss(float(triangle[-1, -1]) ** 2, small)
+    return _same_rss(float(np.asarray(triangle)[-1, -1]) ** 2, small)
 
 
 @dataclass(frozen=True, eq=False)
