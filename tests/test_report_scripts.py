@@ -14,6 +14,7 @@ from support import assert_close, data
 
 import linmod
 from linmod import lm
+from linmod.data import paths
 from linmod.data.inputs import as_source
 from linmod.present.report.origin import origin_of
 from linmod.present.report.scripts import python_script, r_script
@@ -107,6 +108,19 @@ def test_the_hash_is_of_the_bytes_that_were_fitted(tmp_path):
     fitted, model = path.read_bytes(), lm("y ~ x", path)
     BIRDS.head(5).write_csv(path)
     assert origin_of(model._fit.source).files == (("birds.csv", len(fitted), hashlib.sha256(fitted).hexdigest()),)
+
+
+def test_several_files_are_hashed_as_they_were_fitted(tmp_path, monkeypatch):
+    from_files(tmp_path)
+    first, held = tmp_path / "parts" / "0.parquet", as_source(tmp_path / "parts")
+    monkeypatch.setattr(paths, "WHOLE_BYTES", 0)
+    streamed, fitted = as_source(tmp_path / "parts"), first.read_bytes()
+    before = origin_of(streamed)
+    assert before.files[0] == ("parts/0.parquet", len(fitted), hashlib.sha256(fitted).hexdigest())
+    BIRDS.head(5).write_parquet(first)
+    assert origin_of(held) == before
+    with pytest.raises(linmod.LinmodError, match="changed"):
+        origin_of(streamed)
 
 
 def test_an_edited_example_is_not_called_the_example():

@@ -13,6 +13,8 @@ import polars as pl
 from linmod.data.datasets import DATASETS, dataset
 from linmod.data.files import FileSource
 from linmod.data.paths import Files
+from linmod.data.readers.file import DataFile
+from linmod.data.sharded import ShardedTable
 from linmod.data.source import Source
 from linmod.errors import LinmodError
 
@@ -38,31 +40,33 @@ class Origin:
 def origin_of(source: Source) -> Origin:
     if not source.paths:
         return Origin(_example(source))
-    if isinstance(source, FileSource) and (held := source.table.file.held) is not None:
-        name = source.paths[0].name  # the bytes that were fitted, whatever has become of the file
-        return Origin(name, (File(name, len(held), hashlib.sha256(held).hexdigest()),))
     paths = [path.absolute() for path in source.paths]
     if len(paths) == 1:
-        file = _hashed(paths[0], paths[0].name)
-        if isinstance(source, FileSource):
-            source.table.file.verify()
-        return Origin(file.name, (file,))
+        return Origin(paths[0].name, _hashed(source, [paths[0].name]))
     folder = Path(os.path.commonpath([path.parent for path in paths]))
     while "=" in folder.name:  # part of a partitioned folder's columns
         folder = folder.parent
     is_partitioned = any("=" in part for path in paths for part in path.parent.relative_to(folder).parts)
     base = folder if folder == Path.cwd() and not is_partitioned else folder.parent
-    files = tuple(_hashed(path, path.relative_to(base).as_posix()) for path in paths)
+    files = _hashed(source, [path.relative_to(base).as_posix() for path in paths])
     name = folder.name if is_partitioned else _pattern([file.name for file in files])
     return Origin(name if _matches(base / name, paths) else "", files)
 
 
-def _hashed(path: Path, name: str) -> File:
-    try:
-        with path.open("rb") as stream:
-            return File(name, path.stat().st_size, hashlib.file_digest(stream, "sha256").hexdigest())
-    except OSError as error:
-        raise LinmodError(f"cannot read {name} again: {error.strerror}.") from None
+def _hashed(source: Source, names: list[str]) -> tuple[File, ...]:
+    """Of the bytes that were fitted: a file is either held in memory, or an error if it has changed."""
+    if isinstance(source, FileSource):
+        return (_hash(source.table.file, names[0]),)
+    table: ShardedTable = source.table  # type: ignore[attr-defined]
+    with table.stamps.unchanged():
+        return tuple(_hash(shard.table.file, name) for shard, name in zip(table.shards, names, strict=True))
+
+
+def _hash(file: DataFile, name: str) -> File:
+    if file.held is not None or file.path is None:
+        return File(name, len(file.held or b""), hashlib.sha256(file.held or b"").hexdigest())
+    with file.reading(), file.path.open("rb") as stream:
+        return File(name, file.path.stat().st_size, hashlib.file_digest(stream, "sha256").hexdigest())
 
 
 def _pattern(names: list[str]) -> str:
