@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from support import assert_close
 
+from linmod import lm, lm_by
+
 ROWS = 2600  # more than a source's head, so that every answer takes passes
 
 MODELS = [
@@ -82,3 +84,27 @@ def assert_same_model(actual, expected):
     for method in ("tidy", "glance", "fitted", "left_out"):
         assert_same(getattr(actual, method)(), getattr(expected, method)())
     assert_same(actual.predict(interval="prediction"), expected.predict(interval="prediction"))
+
+
+def assert_same_workflow(data, folder):
+    """Every kind of pass that a model makes, against the same on `table()` in memory."""
+    formula = "y ~ x + z + g + k"
+    actual, expected = lm(formula, data, id="name"), lm(formula, table(), id="name")
+    calls = [
+        lambda fit: fit.augment(),
+        lambda fit: fit.influence(),
+        lambda fit: fit.vif(),
+        lambda fit: fit.tidy(vcov="HC3"),
+        lambda fit: fit.tidy(cluster="k"),
+        lambda fit: fit.tidy(lag=3),
+        lambda fit: fit.robustness(),
+        lambda fit: fit.exceptions(),
+        lambda fit: fit.step().tidy(),
+    ]
+    for call in calls:
+        assert_same(call(actual), call(expected))
+    assert str(actual.summary()) == str(expected.summary())
+    assert str(actual.check()) == str(expected.check())
+    assert str(actual.cross_validate()) == str(expected.cross_validate())
+    assert len(actual.plot().axes) == len(expected.plot().axes)
+    assert_same(lm_by("y ~ x", data, by="k").tidy(), lm_by("y ~ x", table(), by="k").tidy())

@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from splits import MODELS, ROWS, as_dask, assert_same, assert_same_model, cut, table, written
+from splits import MODELS, ROWS, as_dask, assert_same, assert_same_model, assert_same_workflow, cut, table, written
 
 from linmod import LinmodError, lm
 from linmod.data import cluster, cluster_files
@@ -155,6 +155,11 @@ def test_the_current_client_does_the_work(client, monkeypatch):
     shuffled_fit()
 
 
+def test_the_whole_workflow_sends_workers_no_rows(client, tmp_path):
+    written(cut(table(), [50, 50, 2200]), tmp_path)
+    assert_same_workflow(dd.read_parquet(tmp_path), tmp_path)
+
+
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
 def test_workers_read_the_files_that_a_scheduler_is_given(client, tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(cluster_files, "PARTITION_ROWS", 700)
@@ -188,3 +193,9 @@ def test_a_worker_that_dies_during_the_fit_changes_nothing(client, tmp_path):
     assert len(pids - {os.getpid()}) == 2
     assert_same(fit.tidy(), lm("y ~ x * g", table()).tidy())
     assert fit.nobs == table()["g"].count()
+
+
+def test_predictions_of_an_aliased_model_stay_on_dask():
+    predicted = lm("y ~ x + I(2 * x)", as_dask(cut(table(), [900]))).predict()
+    assert isinstance(predicted, dd.Series)
+    assert_same(predicted, lm("y ~ x", table()).predict())

@@ -19,7 +19,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from splits import MODELS, ROWS, assert_same, assert_same_model, cut, table, written
+from splits import MODELS, ROWS, assert_same, assert_same_model, assert_same_workflow, cut, table, written
 from support import run_cli
 
 from linmod import LinmodError, lm
@@ -57,6 +57,11 @@ def test_any_split_gives_the_same_answers(cuts, batch_rows, model, kind):
         fit = lm(formula, data, id="name", **options)
         assert isinstance(fit._fit.source, StreamedSource)
         assert_same_model(fit, lm(formula, table(), id="name", **options))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_the_whole_workflow(tmp_path, streaming, suffix):
+    assert_same_workflow(written(cut(table(), [50, 50, 2200]), tmp_path, suffix), tmp_path)
 
 
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=8), st.integers(1, 30))
@@ -383,3 +388,12 @@ def test_codes_keep_their_zeros_where_they_are_shown(tmp_path, monkeypatch, limi
     source = as_source(pattern)
     both = source.beside(source.per_row(["k"], lambda batch: {"k2": 2 * batch["k"]}))
     assert_same(both, frame.with_columns(k2=2 * pl.col("k")))
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_the_predict_command_streams_to_its_output(tmp_path, streaming, capsys, suffix):
+    fit = lm("y ~ x + g", table())
+    fit.save(tmp_path / "model.json")
+    pattern = written(cut(table(), [900]), tmp_path, suffix)
+    assert run_cli(capsys, "predict", tmp_path / "model.json", pattern, "-o", tmp_path / "out.parquet")[0] == 0
+    assert_same(pl.read_parquet(tmp_path / "out.parquet"), table().with_columns(fit=fit.predict(table())))

@@ -17,7 +17,7 @@ from linmod.data.cluster import ClusterSource, Job, Reader, Stop, current_client
 from linmod.data.foreign import to_series
 from linmod.data.output import PandasOutput, Series, Table
 from linmod.data.pieces import conformed, stacked
-from linmod.data.piecewise import Recipe, recipe_of
+from linmod.data.piecewise import Recipe, origin_of
 from linmod.data.source import RowFrame, Source
 from linmod.data.stores import INDEX
 from linmod.errors import LinmodError, listing
@@ -115,16 +115,12 @@ class DaskSource(ClusterSource):
     def has(self, name: str) -> bool:
         return name in self._keys or super().has(name)
 
-    def _lazy(self, recipe: Recipe) -> pl.LazyFrame:
-        lazy = super()._lazy(recipe)
-        lazy._as_dask = partial(self._as_dask, recipe, False)  # type: ignore[attr-defined]
-        return lazy
-
     def beside(self, table: RowFrame) -> Any:
-        recipe = recipe_of(table)
-        return super().beside(table) if recipe is None else self._as_dask(recipe, True)
+        if (origin := origin_of(table)) and isinstance(origin[0], DaskSource):
+            return origin[0].as_dask(origin[1], with_data=True)
+        return super().beside(table)
 
-    def _as_dask(self, recipe: Recipe, with_data: bool) -> Any:
+    def as_dask(self, recipe: Recipe, with_data: bool) -> Any:
         self.count_rows()
         everywhere, work = range(len(self.partition_names)), partial(listed, recipe.work)
         job, arguments = self.plan(everywhere, recipe.columns, work, list.__add__, recipe.batch_rows)
@@ -162,7 +158,9 @@ class DaskOutput(PandasOutput):
     def rows(self, frame: pl.DataFrame | pl.LazyFrame) -> Table:
         if isinstance(frame, pl.DataFrame):
             return super().rows(frame)
-        return frame._as_dask() if hasattr(frame, "_as_dask") else frame
+        if (origin := origin_of(frame)) and isinstance(origin[0], DaskSource):
+            return origin[0].as_dask(origin[1], with_data=False)
+        return frame
 
     def column(self, frame: pl.DataFrame | pl.LazyFrame) -> Series:
         rows = self.rows(frame)

@@ -19,6 +19,7 @@ from linmod.data.digests import Digest
 from linmod.data.foreign import copied
 from linmod.data.frame import FrameSource
 from linmod.data.output import LazyOutput
+from linmod.data.pieces import leading
 from linmod.data.progress import Progress
 from linmod.data.scans import reading, scanned
 from linmod.data.source import HEAD_ROWS, Source
@@ -38,10 +39,12 @@ def lazy_source(query: pl.LazyFrame) -> Source:
         if _REORDERS.search(query.explain(optimized=False)):
             return _run_once(query)
     most = max(COLLECTED_CELLS // max(width, 1), HEAD_ROWS)
+    stream = _Query(query)
     with suppress(OSError, pl.exceptions.PolarsError):  # the fault may be in a column that no model reads
         if (top := query.head(most + 1).collect(engine="streaming")).height <= most:
             return _collected(top)
-    return StreamedSource(_Query(query))
+        stream.top = leading([top], HEAD_ROWS).to_dict()
+    return StreamedSource(stream)
 
 
 class _LazyStore(PolarsStore):
@@ -89,18 +92,18 @@ class _Query(Stream):
 
     def __init__(self, query: pl.LazyFrame) -> None:
         self.query, self.names = query, query.collect_schema().names()
-        self._top: dict[str, pl.Series] = {}
+        self.top: dict[str, pl.Series] = {}
 
     def schema(self) -> pl.Schema:
         return self.query.collect_schema()
 
     def first(self, columns: Sequence[str]) -> pl.DataFrame:
-        if any(name not in self._top for name in columns):
+        if any(name not in self.top for name in columns):
             with reading("the LazyFrame"):
-                top = self._select(list(dict.fromkeys([*self._top, *columns]))).head(HEAD_ROWS).collect()
+                top = self._select(list(dict.fromkeys([*self.top, *columns]))).head(HEAD_ROWS).collect()
             self._check_top(top)
-            self._top = copied(top).to_dict()
-        return pl.DataFrame([self._top[name] for name in columns])
+            self.top = leading([top], HEAD_ROWS).to_dict()
+        return pl.DataFrame([self.top[name] for name in columns])
 
     def frames(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
         query = self._select(columns)
@@ -134,7 +137,7 @@ class _Query(Stream):
 
     def _check_top(self, frame: pl.DataFrame) -> None:
         """Most changes show in the first rows, which is all that a reader who stops early would see."""
-        before = pl.DataFrame([self._top[name] for name in frame.columns if name in self._top]).head(frame.height)
+        before = pl.DataFrame([self.top[name] for name in frame.columns if name in self.top]).head(frame.height)
         if before.width and (change := Digest.of(frame.head(before.height)).change_since(Digest.of(before))):
             raise changed_query(change)
 

@@ -4,8 +4,8 @@ import copy
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from operator import add
+from dataclasses import dataclass, replace
+from operator import add, methodcaller
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,9 +31,34 @@ class Recipe:
     batch_rows: int
 
 
-def recipe_of(table: RowFrame) -> Recipe | None:
-    """The recipe of a `per_row` result that is still as it was made."""
-    return getattr(table, "_recipe", None)
+class LazyRows(pl.LazyFrame):
+    """A row-level result. While it has its recipe, it can be made beside the data, or left on a cluster."""
+
+    origin: "tuple[PiecewiseSource, Recipe] | None" = None  # other operations than these two lose it
+
+    def drop(self, *columns: Any, **options: Any) -> pl.LazyFrame:
+        return (
+            self._followed_by(methodcaller("drop", *columns, **options))
+            if self.origin
+            else super().drop(*columns, **options)
+        )
+
+    def rename(self, mapping: Any, **options: Any) -> pl.LazyFrame:
+        return (
+            self._followed_by(methodcaller("rename", mapping, **options))
+            if self.origin
+            else super().rename(mapping, **options)
+        )
+
+    def _followed_by(self, step: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.LazyFrame:
+        assert self.origin is not None
+        source, recipe = self.origin
+        schema = step(pl.DataFrame(schema=recipe.schema)).schema
+        return source.lazily(replace(recipe, work=lambda piece: step(recipe.work(piece)), schema=schema))
+
+
+def origin_of(table: RowFrame) -> "tuple[PiecewiseSource, Recipe] | None":
+    return table.origin if isinstance(table, LazyRows) else None
 
 
 class PiecewiseSource(Source):
@@ -85,7 +110,7 @@ class PiecewiseSource(Source):
         def work(piece: Piece) -> pl.DataFrame:
             return frame_of(task(piece.batch(columns)))
 
-        return self._lazy(Recipe(columns, work, work(self._first_piece(columns)).schema, batch_rows))
+        return self.lazily(Recipe(columns, work, work(self._first_piece(columns)).schema, batch_rows))
 
     def take(self, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
         if not any(name in self.given for name in columns) and (shown := self.as_given()) is not self:
@@ -101,18 +126,19 @@ class PiecewiseSource(Source):
         return stacked(self.fold_pieces(columns, pick, add, 2 * BATCH_ROWS))[places]
 
     def beside(self, table: RowFrame) -> Any:
-        names, added, shown = list(self.names), recipe_of(table), self.as_given()
+        names, origin, shown = list(self.names), origin_of(table), self.as_given()
         schema = shown.schema()
-        if added is None or shown is not self:
+        if origin is None or shown is not self:
             kept = [name for name in names if name not in table.collect_schema()]
-            data = shown._lazy(Recipe(names, lambda piece: piece.frame[names], schema, BATCH_ROWS))
+            data = shown.lazily(Recipe(names, lambda piece: piece.frame[names], schema, BATCH_ROWS))
             return pl.concat([data.select(kept), table.lazy()], how="horizontal")
+        added = origin[1]
 
         def work(piece: Piece) -> pl.DataFrame:
             return piece.frame[names].with_columns(added.work(piece))
 
         columns = list(dict.fromkeys([*names, *added.columns]))
-        return self._lazy(Recipe(columns, work, pl.Schema({**schema, **added.schema}), added.batch_rows))
+        return origin[0].lazily(Recipe(columns, work, pl.Schema({**schema, **added.schema}), added.batch_rows))
 
     def as_given(self) -> "PiecewiseSource":
         """The rows for showing and copying, where that differs from how a model reads them: 007 stays 007."""
@@ -138,7 +164,7 @@ class PiecewiseSource(Source):
         other.given = self.given | {name: series}
         return other
 
-    def _lazy(self, recipe: Recipe) -> pl.LazyFrame:
+    def lazily(self, recipe: Recipe) -> pl.LazyFrame:
         from polars.io.plugins import register_io_source
 
         def produce(
@@ -154,7 +180,9 @@ class PiecewiseSource(Source):
                         return
 
         lazy = register_io_source(produce, schema=recipe.schema)
-        lazy._recipe = recipe  # type: ignore[attr-defined]
+        lazy.__class__ = LazyRows
+        assert isinstance(lazy, LazyRows)
+        lazy.origin = self, recipe
         return lazy
 
 
