@@ -14,6 +14,7 @@ from linmod.design.design import Design, build
 from linmod.design.learn import columns_of, learn
 from linmod.design.request import Request
 from linmod.design.selection import Selection, Tally, select
+from linmod.design.strays import refuse_strays
 from linmod.design.variables import require_rows, survey
 from linmod.errors import LinmodError, warn
 from linmod.fit import Covariance, Fit, Totals, batch_rows, uses_kernels
@@ -84,12 +85,35 @@ def fit_request(request: Request, source: Source, id: str | None, known: Learned
     expressions = request.expressions
     columns = columns_of(expressions, source)
     with naming_rows(source, id):
-        head = source.head(columns)
+        try:
+            head = source.head(columns)
+        except LinmodError:
+            if (readable := _without_unreadable(request, source)) is request:
+                raise
+            return fit_request(readable, source, id, known)
         if source.row_count == 0:
             require_rows(request, Tally())
         learned = learn(expressions, source, known)
         passes = _Passes(request, learned, source, columns, select(request, learned, head))
-        return _fit_design(build(request, learned, survey(request, passes.sample, passes)), passes, id)
+        variables = survey(request, passes.sample, passes)
+        refuse_strays(request, variables, passes.sample, passes)
+        return _fit_design(build(request, learned, variables), passes, id)
+
+
+def _without_unreadable(request: Request, source: Source) -> Request:
+    """Forget subtracted columns that cannot be read: `. - notes` is how one gets rid of such a column."""
+    terms = request.terms
+    variables = dict(terms.variables)
+    for label in terms.subtracted:
+        try:
+            source.head(columns_of([variables[label]], source))
+        except LinmodError:
+            del variables[label]
+    return (
+        request
+        if len(variables) == len(terms.variables)
+        else replace(request, terms=replace(terms, variables=variables))
+    )
 
 
 def _fit_design(design: Design, passes: _Passes, id: str | None) -> Fit:

@@ -27,6 +27,10 @@ class Request:
         """Every variable whose missing values cost a row."""
         return self.terms.variables | self.required if self.required else self.terms.variables
 
+    def ignores(self, label: str) -> bool:
+        """Whether the variable's values, beyond being there, play no part."""
+        return label in self.terms.subtracted and label not in self.required
+
     @property
     def expressions(self) -> list[Node]:
         return [*self.variables.values(), *self.roles.values()]

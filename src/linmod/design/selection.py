@@ -128,7 +128,7 @@ def select(request: Request, learned: Learned, batch: Batch) -> Selection:
     outside, unknown = (None, False) if subset is None else _outside(subset, learned, batch)
     if subset is not None and unknown:
         nodes["(subset)"] = subset  # as in R, a row whose condition is NA counts as incomplete
-    selection = complete_rows(nodes, learned, batch, outside)
+    selection = complete_rows(nodes, learned, batch, outside, request)
     if roles:
         selection.precision = checked_weights("weights", request.weights, selection)
         selection.frequencies = checked_weights("frequencies", request.frequencies, selection)
@@ -141,6 +141,7 @@ def complete_rows(
     learned: Learned,
     batch: Batch,
     outside: Mask | None = None,
+    request: Request | None = None,
 ) -> Selection:
     """Evaluate the variables, and keep the rows that have them all. NaN or infinity in those is an error."""
     values = {label: evaluate(node, batch, learned) for label, node in nodes.items()}
@@ -169,7 +170,7 @@ def complete_rows(
     for rows in missing.values():
         inside &= ~rows
     for label, fault, rows in faults:
-        if (rows & inside).any():
+        if (rows & inside).any() and not (fault == "infinite" and request and request.ignores(label)):
             remedy = "Correct these values, change the expression, or leave the rows out with subset."
             raise _row_error(f"{deparse(nodes[label])} is {fault}", batch.start + np.flatnonzero(rows & inside), remedy)
     kept = None if inside.all() else np.flatnonzero(inside)

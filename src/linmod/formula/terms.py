@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 from typing import TypeAlias
 
@@ -29,7 +29,7 @@ class Terms:
     swept: frozenset[str] = frozenset()  # the variables that only `.` brought in
     warnings: tuple[str, ...] = field(default=(), compare=False)
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(":".join(term) for term in self.terms)
 
@@ -37,6 +37,12 @@ class Terms:
     def predictors(self) -> list[str]:
         """The variables that some term uses."""
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @property
+    def subtracted(self) -> list[str]:
+        """The variables that no term uses, and that matter only for their missing values."""
+        used = {self.response, *self.offsets, *self.predictors}
+        return [label for label in self.variables if label not in used]
 
     def text(self) -> str:
         """The formula written out term by term."""
