@@ -266,3 +266,25 @@ def test_command_extras(capsys, tmp_path):
     assert linmod.load(tmp_path / "model.json").nobs == 32
     assert len(json.loads(run_cli(capsys, *arguments[:3], "--by", "cyl", "--json")[1])["glance"]) == 3
     assert run_cli(capsys, *arguments, "--by", "cyl")[0] == 1
+
+
+def test_a_subtracted_column_may_be_unusable(tmp_path):
+    frame = pl.DataFrame({"y": Y, "x": X, "lists": [[1]] * 6, "ratio": [np.inf] * 6})
+    assert lm("y ~ . - lists - ratio", frame).coefficients["x"] == pytest.approx(SLOPE)
+    rows = [f"{i % 7},{i},{i}.5" for i in range(40)] + ["3,2,see note"]
+    (tmp_path / "stray.csv").write_text("y,x,amount\n" + "\n".join(rows))
+    lm("y ~ . - amount", tmp_path / "stray.csv").save(tmp_path / "model.json")
+    assert linmod.load(tmp_path / "model.json").nobs == 41
+
+
+def test_a_stray_word_in_a_frame_makes_no_factor():
+    frame = {"y": range(41), "amount": [f"{i}.5" for i in range(40)] + ["see note"]}
+    with pytest.raises(LinmodError, match="'amount' holds numbers, but also 'see note' in row 41"):
+        lm("y ~ amount", frame)
+
+
+def test_a_file_of_new_rows_is_read_like_the_fitted_ones(tmp_path):
+    fit = lm("y ~ sex", {"y": Y, "sex": list("FFFMMM")})
+    (tmp_path / "new.csv").write_text("y,sex\n5,F\n")
+    assert fit.predict(tmp_path / "new.csv").to_list() == [pytest.approx(4)]
+    assert fit.metrics(tmp_path / "new.csv")["mae"][0] == pytest.approx(1)

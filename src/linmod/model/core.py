@@ -8,6 +8,7 @@ from linmod.design.contrasts import contrast_table
 from linmod.fit import Fit
 from linmod.inference import coefficients, fitted, measures, prediction
 from linmod.inference.covariance import covariance_of
+from linmod.inference.new_data import read_like
 from linmod.present.summary import Summary, brief, summarise
 
 
@@ -105,7 +106,7 @@ class CoreMethods:
         further from the centre of the data than any fitted row. `weights` are the new rows' precisions,
         for the prediction interval of a weighted fit.
         """
-        source = None if new is None else as_source(new)
+        source = None if new is None else read_like(self._fit, as_source(new))
         table = prediction.predict(self._fit, source, interval, level, weights)
         output = self._fit.output if source is None else source.output
         return output.column(table) if interval is None else output.rows(table)

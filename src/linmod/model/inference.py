@@ -7,6 +7,7 @@ from linmod.data.inputs import as_source
 from linmod.data.output import Table
 from linmod.errors import LinmodError, warn
 from linmod.fit import Fit
+from linmod.inference.new_data import read_like
 from linmod.inference.results import TestResult
 from linmod.model.core import CoreMethods
 
@@ -90,7 +91,7 @@ class InferenceMethods(CoreMethods):
         """One row: mae, mse, rmse, mape (percent), nobs; on the fitted rows also press, predicted_r_squared."""
         from linmod.inference.metrics import fitted_metrics, new_metrics
 
-        source = None if new is None else as_source(new)
+        source = None if new is None else read_like(self._fit, as_source(new))
         row = fitted_metrics(self._fit) if source is None else new_metrics(self._fit, source)
         return (self._fit if source is None else source).output.table({name: [value] for name, value in row.items()})
 

@@ -81,7 +81,11 @@ def call_text(fit: Fit) -> str:
         f"{role} = {'<values>' if isinstance(node, Name) and node.name == f'({role})' else deparse(node)}"
         for role, node in request.roles.items()
     )
-    covariance = [] if fit.covariance.middle is None else [f"vcov = {quote_string(fit.covariance.name)}"]
+    covariance = (
+        f"{name} = {quote_string(value) if isinstance(value, str) else value}"
+        for name, value in fit.covariance.options.items()
+        if value is not None
+    )
     return f"lm({', '.join([f'formula = {request.formula}', *roles, *covariance])})"
 
 
@@ -145,6 +149,8 @@ def _measures(fit: Fit, measures: Glance) -> list[str]:
             f"F-statistic: {numbers.general(measures.statistic)} "
             f"on {measures.df} and {fit.covariance.df:.0f} DF,  p-value: {p_value}",
         ]
+        if math.isnan(measures.statistic) and fit.covariance.middle is not None and fit.df_residual:
+            lines.append("There is no F test: these errors rest on too few clusters or rows for so many coefficients.")
         if not fit.design.layout.intercept:
             lines.append(
                 "With no intercept, R-squared is measured from zero. "
