@@ -22,8 +22,8 @@ def answer(errors):
     return np.sort(np.asarray(errors))
 
 
-def ours(data, formula="y ~ ."):
-    seconds, table = best_time(lambda: linmod.lm_by(formula, data, "g").tidy())
+def ours(data, formula="y ~ .", **options):
+    seconds, table = best_time(lambda: linmod.lm_by(formula, data, "g", **options).tidy())
     return seconds, answer(table["std_error"])
 
 
@@ -51,6 +51,16 @@ def shapes():
         report(job, ours(frame), {"polars-ds": by_polars_ds(frame)}, rel=1e-4)
 
 
+def robust():
+    """polars-ds gives robust errors for one group at a time: under `group_by` they are a type error."""
+    for groups, rows in [(10_000, 100), (100, 10_000)]:
+        frame = grouped(groups, rows, 5, shuffled=True)
+        job = polars_ds.lin_reg_report(*frame.columns[1:-1], target="y", add_bias=True, std_err="hc3").struct.unnest()
+        seconds, table = best_time(lambda f=frame, job=job: pl.concat(part.select(job) for part in f.partition_by("g")))
+        peers = {"polars-ds": (seconds, answer(table["hc3_se"]))}
+        report(f"{groups:,} groups x {rows:,} x 5, shuffled, HC3", ours(frame, vcov="HC3"), peers, rel=1e-4)
+
+
 def own_transforms():
     frame, formula = grouped(1000, 100, 2), "y ~ scale(x1) + poly(x2, 2)"
     in_r = r_time(
@@ -60,4 +70,4 @@ def own_transforms():
     report(f"1,000 groups x 100, {formula}", ours(frame, formula), {"R": in_r and (in_r[0], answer(in_r[1]))})
 
 
-JOBS = [many, shapes, own_transforms]
+JOBS = [many, shapes, robust, own_transforms]

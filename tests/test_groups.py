@@ -122,9 +122,49 @@ def test_batches_merge(formula, shuffled, tiny_batches):
     assert_as_alone(formula, made(8, shuffled=shuffled), weights="w")
 
 
-@pytest.mark.parametrize("options", [{"vcov": "HC3"}, {"cluster": "many"}, {"vcov": "newey-west", "lag": 2}], ids=str)
-def test_robust_errors(options):
-    assert_as_alone("y ~ x + gappy", made(), **options)
+ROBUST = [*({"vcov": f"HC{kind}"} for kind in range(4)), {"cluster": "many"}, {"cluster": "k", "vcov": "HC0"}]
+
+
+@pytest.mark.parametrize("errors", ROBUST, ids=str)
+@pytest.mark.parametrize("formula", ["y ~ time + gappy", "y ~ 0 + x + I(2 * x) + z"])
+def test_robust_errors_are_found_together(formula, errors, fitted_alone):
+    for options in OPTIONS[::2]:
+        assert_as_alone(formula, made(5, 60), **errors, **options)
+    assert not fitted_alone
+
+
+@pytest.mark.parametrize("errors", ROBUST[3:5], ids=str)
+def test_robust_errors_merge(errors, tiny_batches):
+    assert_as_alone("y ~ x + f", made(10), weights="w", **errors)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 10**6), st.sampled_from(["y ~ 1", "y ~ x + z", "y ~ x + flag"]), st.sampled_from(ROBUST))
+def test_robust_errors_in_tiny_groups(seed, formula, errors):
+    frame = made(1, 70, seed).with_columns(key=np.random.default_rng(seed).geometric(0.2, 70))
+    assert_as_alone(formula, frame, rel=1e-8, **errors)
+
+
+def test_newey_west_errors():
+    assert_as_alone("y ~ x + gappy", made(), vcov="newey-west", lag=2)
+
+
+@pytest.mark.parametrize("errors", [{}, *ROBUST[3:5]], ids=str)
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_compiled_loops(shuffled, errors, monkeypatch, fitted_alone):
+    monkeypatch.setattr("linmod.fit.COMPILED_CELLS", 0)
+    assert_as_alone("y ~ x + time + f", made(4, 700, shuffled=shuffled), weights="w", frequencies="k", **errors)
+    assert not fitted_alone
+
+
+@pytest.mark.parametrize("noise", [1, 1e-3])
+def test_eleven_digits_beside_a_large_offset(noise, fitted_alone):
+    frame = made(10, 1000).with_columns(x=pl.col("x") + 1e6, y=2 * pl.col("x") + noise * pl.col("gappy"))
+    ours = lm_by("y ~ x + z", frame, "key").tidy()
+    alone = pl.concat(lm("y ~ x + z", part).tidy() for part in frame.sort("key").partition_by("key"))
+    scale = np.maximum(alone["estimate"].abs(), alone["std_error"])
+    assert ((ours["estimate"] - alone["estimate"]).abs() <= 1e-11 * scale).all()
+    assert not fitted_alone
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
@@ -223,12 +263,13 @@ def test_a_streamed_group_too_large_to_hold(options, monkeypatch):
     assert "in row 71." in models.glance()["reason"].drop_nulls().item()
 
 
+@pytest.mark.parametrize("errors", [{}, {"cluster": "many"}], ids=str)
 @pytest.mark.parametrize("formula", ["y ~ x + I(2 * x) + f", "y ~ scale(x) + log(z)"])
-def test_dask_partitions(formula):
+def test_dask_partitions(formula, errors):
     dd = pytest.importorskip("dask.dataframe")
     frame = made(5, 60).with_columns(z=pl.when(pl.int_range(pl.len()) == 170).then(-1.0).otherwise("z"))
-    models = lm_by(formula, dd.from_pandas(frame.to_pandas(), npartitions=4), ["key", "flag"])
-    ours, expected = pl.DataFrame(models.tidy()), lm_by(formula, frame, ["key", "flag"]).tidy()
+    models = lm_by(formula, dd.from_pandas(frame.to_pandas(), npartitions=4), ["key", "flag"], **errors)
+    ours, expected = pl.DataFrame(models.tidy()), lm_by(formula, frame, ["key", "flag"], **errors).tidy()
     assert (
         ours.select("key", "flag", "term", "reason").rows() == expected.select("key", "flag", "term", "reason").rows()
     )
@@ -268,6 +309,9 @@ def test_pandas_keys_keep_their_type():
         ("y ~ xx", {"by": "key"}, "no column 'xx'"),
         ("f ~ x", {"by": "key"}, "not numbers"),
         ("y ~ f", {"by": "f"}, "no group can be fitted.*only one level"),
+        ("y ~ x", {"by": "key", "cluster": "k + flag"}, "one grouping"),
+        ("y ~ x", {"by": "key", "cluster": "key"}, "in one cluster"),
+        ("y ~ x", {"by": "key", "cluster": "k * 2^60"}, "too many digits"),
         ("y ~ x", {"by": "key", "subset": "1:10"}, "write a condition"),
     ],
 )

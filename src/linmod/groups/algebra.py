@@ -5,67 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from linmod.arrays import EPSILON, Indices, Mask, Matrix, Vector
+from linmod.groups.blocks import Grouping
 from linmod.solver.solve import ALIASED
 
 TOLERANCE = 1e-11  # a group whose answer could be further off is left to a more careful method
 
-_LONG_RUN = 12
-_BLAS_PRODUCTS = 20_000
 _SMALLEST, _LARGEST = 1e-100, 1e100
-
-
-class Grouping:
-    """Sums over the rows of each group."""
-
-    def __init__(self, groups: Indices, count: int) -> None:
-        self.groups, self.count = groups, count
-        changes = groups[1:] != groups[:-1]
-        has_runs = (np.count_nonzero(changes) + 1) * _LONG_RUN <= len(groups)
-        self.starts = np.append(0, np.flatnonzero(changes) + 1) if has_runs else None
-        self.owners = groups if self.starts is None else groups[self.starts]
-        self.lengths = None if self.starts is None else np.diff(self.starts, append=len(groups))
-
-    def long_runs(self, width: int) -> list[tuple[int, slice]]:
-        """Each run of one group's rows with that group, if they are long enough to work on one at a time."""
-        if self.starts is None or not suits_blas(len(self.groups), width, len(self.starts)):
-            return []
-        edges = self.starts.tolist()
-        return list(zip(self.owners.tolist(), map(slice, edges, [*edges[1:], None]), strict=True))
-
-    def sums(self, values: Vector) -> Vector:
-        pieces = values if self.starts is None else np.add.reduceat(values, self.starts)
-        return np.bincount(self.owners, pieces, self.count).astype(np.float64, copy=False)
-
-    def spread(self, by_group: Vector) -> Vector:
-        """Each row's group's value."""
-        if self.lengths is None:
-            return by_group.take(self.groups, mode="clip")
-        return np.repeat(by_group[self.owners], self.lengths)
-
-
-def in_groups(groups: Indices, count: int) -> tuple[Indices, list[int]]:
-    """The order that brings each group's rows together, and the edges between the groups."""
-    order = np.argsort(groups.astype(np.min_scalar_type(count)), kind="stable")
-    return order, [0, *np.bincount(groups, minlength=count).cumsum().tolist()]
-
-
-def suits_blas(rows: int, width: int, runs: int) -> bool:
-    """Whether runs of one group's rows are so long that a call to BLAS for each is the faster way."""
-    return rows * width**2 >= _BLAS_PRODUCTS * runs
-
-
-def cross_products(block: Matrix, by: Grouping) -> Matrix:
-    """cross[j, k, g] = Σ block[j, i] block[k, i] over the rows i of group g, at least for k ≥ j."""
-    width, rows = block.shape
-    cross = np.zeros((width, width, by.count))
-    if runs := by.long_runs(width):
-        for group, run in runs:
-            cross[..., group] += block[:, run] @ block[:, run].T
-    else:
-        product = np.empty(rows)
-        for j, k in zip(*np.triu_indices(width), strict=True):
-            cross[j, k] = by.sums(np.multiply(block[j], block[k], out=product))
-    return cross
 
 
 def cholesky(cross: Matrix, floors: Matrix) -> Matrix:
@@ -103,13 +48,13 @@ def _reciprocal(values: Matrix, floors: Matrix | float = 0.0) -> Matrix:
     return np.divide(1.0, values, out=np.zeros_like(values), where=values > floors)
 
 
-def _diagonal(squares: Matrix) -> Matrix:
+def diagonal(squares: Matrix) -> Matrix:
     return np.asarray(np.einsum("jjg->jg", squares))
 
 
-def _invert(factor: Matrix) -> Matrix:
+def invert(factor: Matrix) -> Matrix:
     """R⁻¹ on the kept columns, and zero on the others."""
-    inverse, scales = np.zeros_like(factor), _reciprocal(_diagonal(factor))
+    inverse, scales = np.zeros_like(factor), _reciprocal(diagonal(factor))
     for j in reversed(range(len(factor))):
         inverse[j, j] = 1.0
         inverse[j, j + 1 :] = -np.einsum("ig,ikg->kg", factor[j, j + 1 :], inverse[j + 1 :, j + 1 :])
@@ -123,10 +68,26 @@ class Solutions:
 
     kept: Mask
     coefficients: Matrix
+    inverse: Matrix  # K, with K K' = (X'WX)⁻¹
+    whitener: Matrix  # the triangle that takes the shifted [X y] to [X K, residuals]
     reach: Matrix  # the standard errors in units of σ
     effects: Matrix
     rss: Vector
+    uncertainty: Vector  # the relative error of K
     is_exact: Mask  # by group; the others' numbers are not to be used
+
+    @property
+    def rank(self) -> Indices:
+        return np.asarray(self.kept.sum(axis=0))
+
+    @property
+    def start(self) -> Matrix:
+        """The coefficients of the shifted columns, where they are good enough to improve on."""
+        return np.where(self.uncertainty < 1e-4, -self.whitener[:-1, -1], 0.0)
+
+    def put(self, places: Indices, better: "Solutions") -> None:
+        for name, values in vars(self).items():
+            values[..., places] = getattr(better, name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,37 +109,54 @@ class Problems:
     def from_cross(self, cross: Matrix) -> Solutions:
         """Cross-products square the condition number, so this settles well-conditioned groups only."""
         factor = cholesky(cross, 100 * self.floors)
-        inverse = _invert(factor)
+        inverse = invert(factor)
         growth = np.einsum("kg,kjg,kjg->jg", self.squares, inverse, inverse)
-        is_clear = ((_diagonal(factor) > 0) & (growth * EPSILON <= TOLERANCE)) | (self.squares == 0)
-        return self._solve(factor, inverse[:-1, :-1], is_clear, from_rows=False)
+        is_clear = ((diagonal(factor) > 0) & (growth * EPSILON <= TOLERANCE)) | (self.squares == 0)
+        return self._solve(factor, inverse[:-1, :-1], is_clear)
 
-    def from_factor(self, rough: Matrix) -> Solutions:
-        """From `gram_schmidt`'s factor. A column near the edge of being aliased leaves its group unsettled."""
+    def from_factor(self, rough: Matrix, start: Matrix) -> Solutions:
+        """From `gram_schmidt`'s factor of [X, y − X start]. A nearly aliased column leaves its group unsettled."""
         floors = self.floors
         factor, pivots = refactor(rough, floors=floors)
         is_clear = (pivots > 100 * floors) | (pivots <= floors / 100)
-        return self._solve(factor, _invert(factor[:-1, :-1]), is_clear, from_rows=True)
+        return self._solve(factor, invert(factor[:-1, :-1]), is_clear, start)
 
-    def _solve(self, factor: Matrix, inverse: Matrix, is_clear: Mask, from_rows: bool) -> Solutions:
-        kept, effects = _diagonal(factor)[:-1] > 0, factor[:-1, -1]
+    def _solve(self, factor: Matrix, inverse: Matrix, is_clear: Mask, start: Matrix | None = None) -> Solutions:
+        kept, effects = diagonal(factor)[:-1] > 0, factor[:-1, -1]
         is_saturated = kept.sum(axis=0) == self.rows
         residual = np.where(is_saturated, 0.0, factor[-1, -1])
         coefficients = np.einsum("jkg,kg->jg", inverse, effects)
         variances = np.einsum("jkg,jkg->jg", inverse, inverse)
 
-        # The bounds on rounding error are those that decide on further passes in a single fit.
-        size = np.sqrt((coefficients**2 * self.squares[:-1]).sum(axis=0) + self.squares[-1])
         condition = np.sqrt((variances * self.squares[:-1]).max(axis=0))
-        noise = EPSILON * (size + condition * (residual if from_rows else size))
+        if start is None:
+            size = self._size(coefficients)
+            noise, uncertainty = EPSILON * size * (1 + condition), EPSILON * condition**2
+        else:
+            # Only the step from the start is rounded as a whole. What is rounded row by row averages out.
+            step = np.sqrt((coefficients**2 * self.squares[:-1] + effects**2).sum(axis=0))
+            coefficients, effects = start + coefficients, effects + np.einsum("jkg,kg->jg", factor[:-1, :-1], start)
+            size = self._size(coefficients)
+            noise = EPSILON * (step + (size + condition * residual) / np.sqrt(self.rows))
+            uncertainty = EPSILON * condition
 
+        whitener = np.zeros_like(factor)
+        whitener[:-1, :-1], whitener[:-1, -1], whitener[-1, -1] = inverse, -coefficients, 1.0
         coefficients[0] += self.shift[-1] - (self.shift[:-1] * coefficients).sum(axis=0)
-        variances[0] = ((inverse[0] - np.einsum("jg,jkg->kg", self.shift[:-1], inverse)) ** 2).sum(axis=0)
+        inverse[0] -= np.einsum("jg,jkg->kg", self.shift[:-1], inverse)
+        variances[0] = (inverse[0] ** 2).sum(axis=0)
         reach = np.sqrt(variances)
-        smallest = np.where(kept, np.abs(coefficients) * _reciprocal(reach), np.inf).min(axis=0)
-        is_exact = is_clear.all(axis=0) & (noise <= TOLERANCE * np.maximum(smallest, residual))
+
+        # As in a single fit, rounding is measured against each coefficient, or its standard error if that is larger.
+        allowed = TOLERANCE * np.maximum(np.abs(coefficients), reach * residual / np.sqrt(self.rows))
+        is_exact = is_clear.all(axis=0) & (noise * reach <= allowed).all(axis=0)
+        is_exact &= EPSILON * np.abs(self.shift[:-1] * coefficients).sum(axis=0) <= allowed[0]
         is_exact &= (EPSILON * condition <= TOLERANCE) & (is_saturated | (EPSILON * size <= TOLERANCE * residual))
-        return Solutions(kept, coefficients, reach, effects, residual**2, is_exact)
+        return Solutions(kept, coefficients, inverse, whitener, reach, effects, residual**2, uncertainty, is_exact)
+
+    def _size(self, coefficients: Matrix) -> Vector:
+        """Of the terms that cancel in the residuals."""
+        return np.asarray(np.sqrt((coefficients**2 * self.squares[:-1]).sum(axis=0) + self.squares[-1]))
 
 
 def in_range(*sizes: Matrix) -> Mask:

@@ -16,7 +16,7 @@ from linmod.errors import LinmodError
 from linmod.formula.evaluate import Learned, arguments_of, lookup, operands
 from linmod.formula.tree import Call, Node, deparse
 from linmod.formula.values import Factor, as_factor
-from linmod.groups.algebra import in_groups
+from linmod.groups.blocks import in_groups
 from linmod.groups.passes import Census, Passes
 
 T = TypeVar("T")

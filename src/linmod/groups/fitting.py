@@ -1,6 +1,6 @@
 """From a request and the columns to group by to the results of all groups."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from linmod.design.variables import require_rows
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.fitting import fit_request
-from linmod.formula.tree import error_at
+from linmod.formula.tree import Chain, error_at
 from linmod.groups import cohorts
 from linmod.groups.alone import fit_alone
 from linmod.groups.keys import Numbering, keys_at, number_groups
@@ -20,12 +20,13 @@ from linmod.groups.passes import Passes, Selector, sizes_and_starts
 from linmod.groups.results import Fits, Results, assemble
 from linmod.groups.rows import each_group
 from linmod.groups.together import fit_together
+from linmod.inference.covariance import checked_kind, with_covariance
 
 
 def fit_groups(
-    request: Request, source: Source, by: Sequence[str], id: str | None, robust: Callable[[Fit], Fit] | None = None
+    request: Request, source: Source, by: Sequence[str], id: str | None, vcov: str | None, lag: int | None
 ) -> Results:
-    """`robust` gives a fit other standard errors than the classical ones."""
+    kind = checked_kind(vcov, request.cluster is not None, lag)
     columns = columns_of(request.expressions, source)
     if request.subset is not None and not columns_of([request.subset], source):
         hint = "Row numbers could count within a group or through the data; write a condition, such as x > 0."
@@ -36,14 +37,13 @@ def fit_groups(
     sizes, starts = sizes_and_starts(source, numbering)
     keys = keys_at(source, by, starts)
 
-    together = [] if robust else _fit_cohorts(request, source, columns, numbering)
+    together = _fit_cohorts(request, source, columns, numbering, kind)
     is_left = np.ones(numbering.count, dtype=bool)
     for fits in together:
         is_left[fits.groups] = False
 
     def fit_rows(rows: Source, id: str | None) -> Fit:
-        fit = fit_request(request, rows, id)
-        return robust(fit) if robust else fit
+        return with_covariance(fit_request(request, rows, id), vcov, lag)
 
     alone, failures = fit_alone(fit_rows, each_group(source, columns, id, numbering, (sizes, starts), is_left))
     if len(failures) == numbering.count:
@@ -54,9 +54,10 @@ def fit_groups(
     return assemble(request.formula, keys, sizes, starts, [*together, *alone], reasons)
 
 
-def _fit_cohorts(request: Request, source: Source, columns: list[str], numbering: Numbering) -> list[Fits]:
+def _fit_cohorts(request: Request, source: Source, columns: list[str], numbering: Numbering, kind: str) -> list[Fits]:
     calls = cohorts.learners(request)
-    if not cohorts.may_be_shared(calls):
+    is_sum = isinstance(request.cluster, Chain) and request.cluster.operators[0] == "+"  # the single fit refuses it
+    if kind == "newey-west" or is_sum or not cohorts.may_be_shared(calls):
         return []
     try:
         learned = learn(request.expressions, source)
@@ -67,4 +68,4 @@ def _fit_cohorts(request: Request, source: Source, columns: list[str], numbering
     passes = Passes(source, columns, Selector(request, learned, numbering))
     census = passes.census()
     found = cohorts.find_cohorts(passes, census)
-    return fit_together(passes, census, found) if found else []
+    return fit_together(passes, census, found, kind) if found else []

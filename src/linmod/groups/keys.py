@@ -12,10 +12,10 @@ from linmod.arrays import Indices
 from linmod.data.frame import FrameSource
 from linmod.data.source import Batch, Source
 from linmod.errors import LinmodError, suggestion
-from linmod.formula.values import Factor, numbers
+from linmod.formula.values import Factor, Value, numbers
 
 _NUMBER = "(group)"
-_EXACT_INTEGERS = 2.0**53
+EXACT_INTEGERS = 2.0**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def _numbered(key: pl.Series) -> _ByPosition:
     key = key.to_physical().alias("key")
     if key.dtype.is_integer() and not key.has_nulls():
         low, high = cast(int, key.min()), cast(int, key.max())
-        if high - low <= 4 * len(key) and abs(low) < _EXACT_INTEGERS:  # a table is several times faster than hashing
+        if high - low <= 4 * len(key) and abs(low) < EXACT_INTEGERS:  # a table is several times faster than hashing
             places = key.cast(pl.Int64).to_numpy() - low
             is_taken = np.zeros(high - low + 1, dtype=bool)
             is_taken[places] = True
@@ -106,13 +106,15 @@ def _places(keys: pl.DataFrame, distinct: pl.DataFrame) -> Indices:
     return joined[_NUMBER].to_numpy().astype(np.intp)
 
 
-def _keys_in(by: Sequence[str], batch: Batch) -> pl.DataFrame:
-    def column(name: str) -> pl.Series:
-        if isinstance(value := batch[name], Factor):
-            return pl.Series(name, [*value.levels, None], pl.String).gather(value.codes)
-        return pl.Series(name, np.asarray(numbers(value)), nan_to_null=True)
+def key_column(name: str, value: Value) -> pl.Series:
+    """Keys that mean the same in every batch."""
+    if isinstance(value, Factor):
+        return pl.Series(name, [*value.levels, None], pl.String).gather(value.codes)
+    return pl.Series(name, np.asarray(numbers(value)), nan_to_null=True)
 
-    return pl.DataFrame([column(name) for name in by])
+
+def _keys_in(by: Sequence[str], batch: Batch) -> pl.DataFrame:
+    return pl.DataFrame([key_column(name, batch[name]) for name in by])
 
 
 def _distinct(by: Sequence[str], batch: Batch) -> tuple[int, pl.DataFrame]:
@@ -132,6 +134,6 @@ def _doubles_tell_apart(distinct: pl.DataFrame, sample: pl.DataFrame) -> bool:
             return False
         unit = 10.0**-dtype.scale if isinstance(dtype, pl.Decimal) else 1.0
         is_whole = dtype.is_integer() or dtype.is_decimal()
-        if is_whole and (distinct[name].abs() >= unit * _EXACT_INTEGERS / 2).any():
+        if is_whole and (distinct[name].abs() >= unit * EXACT_INTEGERS / 2).any():
             return False
     return True

@@ -74,17 +74,17 @@ class Selector:
             except RowError as error:  # it lists only the first few rows at fault
                 left = every[~is_doubtful[every]]
                 is_doubtful[left[np.array(error.positions) - batch.start] if retry < _MOST_RETRIES else left] = True
-        positions = batch.start + (np.arange(batch.size) if places is None else places)
         frequencies, precision, weights = selection.frequencies, selection.precision, selection.weights
         if weights is not None and not weights.all():
-            counts = weights > 0
-            groups, positions = groups[counts], positions[counts]
+            counts = np.flatnonzero(weights)
+            groups, places = groups[counts], counts if places is None else places[counts]
             frequencies, precision = (None if each is None else each[counts] for each in (frequencies, precision))
         used, log_weights = np.bincount(groups, minlength=count), np.zeros(count)
         observations = used if frequencies is None else np.bincount(groups, frequencies, count)
         if precision is not None:
             log_weights += np.bincount(groups, np.log(precision) * (1 if frequencies is None else frequencies), count)
-        return Census(used, observations.astype(np.float64), log_weights, _first(groups, positions, count), is_doubtful)
+        first = _first(groups, used, batch.start, places)
+        return Census(used, observations.astype(np.float64), log_weights, first, is_doubtful)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,13 +122,18 @@ def sizes_and_starts(source: Source, numbering: Numbering) -> tuple[Indices, Ind
 
 
 def _sizes_and_starts(numbering: Numbering, batch: Batch) -> tuple[Indices, Indices]:
-    groups, positions = numbering.of(batch), np.arange(batch.start, batch.start + batch.size)
-    return np.bincount(groups, minlength=numbering.count), _first(groups, positions, numbering.count)
+    groups = numbering.of(batch)
+    sizes = np.bincount(groups, minlength=numbering.count)
+    return sizes, _first(groups, sizes, batch.start)
 
 
-def _first(groups: Indices, positions: Indices, count: int) -> Indices:
-    first = np.full(count, NO_ROW)
-    np.minimum.at(first, groups, positions)
+def _first(groups: Indices, sizes: Indices, start: int, places: Indices | None = None) -> Indices:
+    """The position of each group's first row. In shuffled rows they all come early."""
+    first, present = np.full(len(sizes), NO_ROW), int(np.count_nonzero(sizes))
+    for stop in (min(16 * present, len(groups)), len(groups)):
+        np.minimum.at(first, groups[:stop], start + (np.arange(stop) if places is None else places[:stop]))
+        if np.count_nonzero(first != NO_ROW) == present:
+            break
     return first
 
 

@@ -48,13 +48,15 @@ def glances(
     log_weights: Vector,
     rank: Indices,
     first: int,
+    statistic: Vector,
+    df_tests: Vector,
 ) -> dict[str, Vector]:
     """`measures.glance` on arrays. `level` is the sum of squares of the response's mean; `first` counts intercepts."""
     df, df_residual = rank.astype(np.float64) - first, nobs - rank
-    varies, is_perfect = centered > 1e-31 * level, rss <= 1e-30 * (centered + level)
+    varies = centered > 1e-31 * level
     spare = np.where(df_residual > 0, df_residual, np.nan)
     unexplained = np.where(varies | (not first), rss / (explained + rss), np.nan)
-    statistic = np.where(is_perfect & ~varies, np.nan, explained / df / (rss / spare))
+    statistic = np.where(varies | ((not first) & (rss > 0)), statistic, np.nan)
     log_lik = (log_weights - nobs * (np.log(2 * np.pi * rss / nobs) + 1)) / 2
     return {
         "r_squared": np.where(unexplained > 0.5, explained / (explained + rss), 1 - unexplained),
@@ -63,7 +65,7 @@ def glances(
         "sigma": np.sqrt(rss / spare),
         "statistic": statistic,
         "df": df,
-        "p_value": f_p_value(statistic, df, df_residual),
+        "p_value": f_p_value(statistic, df, df_tests),
         "log_lik": log_lik,
         "aic": 2 * (rank + 1) - 2 * log_lik,
         "bic": np.log(nobs) * (rank + 1) - 2 * log_lik,

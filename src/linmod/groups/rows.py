@@ -14,7 +14,7 @@ from linmod.data.source import BATCH_ROWS, Batch, Source
 from linmod.data.stores import owned_source
 from linmod.errors import RowError
 from linmod.formula.values import take
-from linmod.groups.algebra import in_groups
+from linmod.groups.blocks import in_groups
 from linmod.groups.keys import Numbering
 
 T = TypeVar("T")

@@ -3,22 +3,26 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeAlias
+from typing import Any, TypeVar
 
 import numpy as np
 
+from linmod import fit
 from linmod.arrays import Indices, Matrix, Vector
 from linmod.design.design import Design
 from linmod.design.selection import Selection, select
 from linmod.formula.values import take
-from linmod.groups import algebra
-from linmod.groups.algebra import Grouping, Problems, Solutions
+from linmod.groups import algebra, robust
+from linmod.groups.algebra import Problems, Solutions
+from linmod.groups.blocks import Block, block_of, cross_products, in_groups
 from linmod.groups.cohorts import Cohort
 from linmod.groups.passes import Census, Passes
 from linmod.groups.results import Fits, glances
 from linmod.groups.rows import batch_at
 
-_Summaries: TypeAlias = dict[int, Matrix]  # by the cohort's place, for those that have rows in a batch
+T = TypeVar("T")
+
+_COST = 4  # of a cell beside one in a single fit, so Numba repays its import sooner
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,51 +44,53 @@ class _Anchored:
             return np.concatenate([none, self.anchors[1:]])
         return np.concatenate([0 * self.anchors, none, self.anchors[-1:]])
 
-    def block(self, selection: Selection, places: Indices) -> tuple[Matrix, Grouping]:
+    def block(self, selection: Selection, places: Indices, compiled: bool) -> Block:
         """[Z y]' √W. Without an intercept nothing is shifted, and 1 and the shifted y follow for the centred R²."""
-        columns, shifts, weights = _columns(self.design, selection), self.shifts, selection.weights
+        columns = _columns(self.design, selection)
         if not self.design.layout.intercept:
             columns += [np.ones(selection.size), columns[-1]]
-        block, by, order = np.empty((len(columns), selection.size)), Grouping(places, len(self.groups)), None
-        if by.starts is None and algebra.suits_blas(len(places), len(columns), by.count):
-            order, _ = algebra.in_groups(places, by.count)
-            by, weights = Grouping(places[order], by.count), None if weights is None else weights[order]
-        runs = by.long_runs(len(columns))
-        for row, column, shift in zip(block, columns, shifts, strict=True):
-            ordered = column if order is None else column.take(order, out=row, mode="clip")
-            if not runs and shift.any():
-                np.subtract(ordered, by.spread(shift), out=row)
-            elif order is None:
-                row[:] = column
-        for group, run in runs:
-            block[:, run] -= shifts[:, group, None]
-        if weights is not None:
-            block *= np.sqrt(weights)
-        return block, by
+        return block_of(columns, self.shifts, selection.weights, places, compiled)
 
     def problems(self, cross: Matrix, census: Census) -> Problems:
         size = len(self.anchors)
         return Problems(self.shifts[:size], np.einsum("jjg->jg", cross)[:size], census.used[self.groups])
 
 
-def fit_together(passes: Passes, census: Census, cohorts: Sequence[Cohort]) -> list[Fits]:
-    """One pass for the cross-products, and another for the groups in which those lose digits."""
+def fit_together(passes: Passes, census: Census, cohorts: Sequence[Cohort], kind: str) -> list[Fits]:
+    """One pass for the cross-products, one for the groups in which those lose digits, and one for robust errors."""
     anchored = _anchor(passes, census, cohorts)
-    fits, unsettled = [], []
+    first = int(cohorts[0].design.layout.intercept)
     with np.errstate(all="ignore"):  # a group that overflows is not exact
-        for cohort, cross in zip(anchored, _summarise(passes, anchored, algebra.cross_products, np.add), strict=True):
-            problems, size = cohort.problems(cross, census), len(cohort.anchors)
-            solutions = problems.from_cross(cross[:size, :size])
-            is_tame = algebra.in_range(cohort.anchors, np.sqrt(problems.squares))
-            fits.append(_fits(cohort, cross, solutions, census).only(solutions.is_exact & is_tame))
-            if len(places := np.flatnonzero(~solutions.is_exact & is_tame)):
-                unsettled.append((cohort.only(places), cross[..., places]))
-        factors = _summarise(passes, [cohort for cohort, _ in unsettled], _factor, _merge_factors)
-        for (cohort, cross), factor in zip(unsettled, factors, strict=True):
-            size = len(cohort.anchors)
-            solutions = cohort.problems(cross, census).from_factor(factor[:size, :size])
-            fits.append(_fits(cohort, cross, solutions, census).only(solutions.is_exact))
-    return fits
+        crosses: list[Matrix] = _summarise(passes, census, anchored, [_cross] * len(anchored), np.add)
+        solved = _solve(passes, census, anchored, crosses)
+        given = [(each, census.observations[cohort.groups]) for cohort, each in zip(anchored, solved, strict=True)]
+        if kind == "classical":
+            errors = [robust.classical(*each, first) for each in given]
+        else:
+            estimator = robust.Independent if passes.selector.request.cluster is None else robust.Clustered
+            estimators = [estimator(kind, *each) for each in given]
+            summaries: list[Any] = _summarise(
+                passes, census, anchored, [e.summary for e in estimators], estimator.merge
+            )
+            errors = [each.errors(summary, first) for each, summary in zip(estimators, summaries, strict=True)]
+        return [_fits(census, *each) for each in zip(anchored, crosses, solved, errors, strict=True)]
+
+
+def _solve(passes: Passes, census: Census, cohorts: list[_Anchored], crosses: list[Matrix]) -> list[Solutions]:
+    solved, unsettled = [], []
+    for cohort, cross in zip(cohorts, crosses, strict=True):
+        problems, size = cohort.problems(cross, census), len(cohort.anchors)
+        solutions = problems.from_cross(cross[:size, :size])
+        is_tame = algebra.in_range(cohort.anchors, np.sqrt(problems.squares))
+        solutions.is_exact[~is_tame] = False
+        solved.append(solutions)
+        if len(places := np.flatnonzero(~solutions.is_exact & is_tame)):
+            unsettled.append((cohort.only(places), cross[..., places], solutions, places))
+    summaries = [partial(_factor, solutions.start[:, places]) for *_, solutions, places in unsettled]
+    factors = _summarise(passes, census, [each[0] for each in unsettled], summaries, _merge_factors)
+    for (cohort, cross, solutions, places), factor in zip(unsettled, factors, strict=True):
+        solutions.put(places, cohort.problems(cross, census).from_factor(factor, solutions.start[:, places]))
+    return solved
 
 
 def _columns(design: Design, selection: Selection) -> list[Vector]:
@@ -105,16 +111,18 @@ def _anchor(passes: Passes, census: Census, cohorts: Sequence[Cohort]) -> list[_
 
 def _part(selection: Selection, places: Indices) -> Selection:
     values = {label: take(value, places) for label, value in selection.values.items()}
-    weights = selection.weights
-    return Selection(selection.batch, places, values, precision=None if weights is None else weights[places])
+    roles = {name: getattr(selection, name) for name in ("precision", "frequencies", "clusters")}
+    own: dict[str, Any] = {name: take(value, places) for name, value in roles.items() if value is not None}
+    return Selection(selection.batch, places, values, **own)
 
 
 def _summarise(
     passes: Passes,
+    census: Census,
     cohorts: Sequence[_Anchored],
-    summary: Callable[[Matrix, Grouping], Matrix],
-    merge: Callable[[Matrix, Matrix], Matrix],
-) -> list[Matrix]:
+    summaries: Sequence[Callable[[Block, Selection], T]],
+    merge: Callable[[T, T], T],
+) -> list[T]:
     """One pass, for a summary by group of each cohort's block."""
     if not cohorts:
         return []
@@ -123,33 +131,43 @@ def _summarise(
     for number, cohort in enumerate(cohorts):
         cohort_of[cohort.groups], place_of[cohort.groups] = number, np.arange(len(cohort.groups))
 
+    cells = sum(int(census.used[cohort.groups].sum()) * len(cohort.anchors) for cohort in cohorts)
+    compiled = _COST * cells >= fit.COMPILED_CELLS
+
     def parts(selection: Selection, groups: Indices) -> Iterator[tuple[int, Selection, Indices]]:
         if len(cohorts) == 1:
             yield 0, selection, groups if len(cohorts[0].groups) == count else place_of[groups]
             return
-        order, edges = algebra.in_groups(cohort_of[groups], len(cohorts))
+        order, edges = in_groups(cohort_of[groups], len(cohorts))
         for number, places in enumerate(np.split(order, edges[1:-1])):
             if len(places):
                 yield number, _part(selection, places), place_of[groups[places]]
 
-    def task(selection: Selection, groups: Indices) -> _Summaries:
-        summaries = {}
+    def task(selection: Selection, groups: Indices) -> dict[int, T]:
         with np.errstate(all="ignore"):
-            for number, part, places in parts(selection, groups) if len(groups) else ():
-                summaries[number] = summary(*cohorts[number].block(part, places))
-        return summaries
+            return {
+                number: summaries[number](cohorts[number].block(part, places, compiled), part)
+                for number, part, places in (parts(selection, groups) if len(groups) else ())
+            }
 
     merged = passes(cohort_of >= 0, task, partial(_merge, merge), max(len(cohort.anchors) for cohort in cohorts))
     return [merged[number] for number in range(len(cohorts))]
 
 
-def _merge(merge: Callable[[Matrix, Matrix], Matrix], first: _Summaries, second: _Summaries) -> _Summaries:
+def _merge(merge: Callable[[T, T], T], first: dict[int, T], second: dict[int, T]) -> dict[int, T]:
     with np.errstate(all="ignore"):
         return first | second | {number: merge(first[number], second[number]) for number in first.keys() & second}
 
 
-def _factor(block: Matrix, by: Grouping) -> Matrix:
-    return algebra.gram_schmidt(block, by)[0]
+def _cross(block: Block, _: Selection) -> Matrix:
+    return cross_products(block.values, block.by)
+
+
+def _factor(start: Matrix, block: Block, _: Selection) -> Matrix:
+    values = block.values[: len(start) + 1]
+    for row, coefficient in zip(values[:-1], start, strict=True):
+        values[-1] -= row * block.by.spread(coefficient)
+    return algebra.gram_schmidt(values, block.by)[0]
 
 
 def _merge_factors(first: Matrix, second: Matrix) -> Matrix:
@@ -158,7 +176,7 @@ def _merge_factors(first: Matrix, second: Matrix) -> Matrix:
     return merged
 
 
-def _fits(cohort: _Anchored, cross: Matrix, solutions: Solutions, census: Census) -> Fits:
+def _fits(census: Census, cohort: _Anchored, cross: Matrix, solutions: Solutions, errors: robust.Errors) -> Fits:
     first, groups = int(cohort.design.layout.intercept), cohort.groups
     explained = (solutions.effects[first:] ** 2).sum(axis=0)
     ones = 0 if first else -2
@@ -171,11 +189,12 @@ def _fits(cohort: _Anchored, cross: Matrix, solutions: Solutions, census: Census
         level=weight * (cohort.anchors[-1] + total / weight) ** 2,
         nobs=census.observations[groups],
         log_weights=census.log_weights[groups],
-        rank=solutions.kept.sum(axis=0),
+        rank=solutions.rank,
         first=first,
+        statistic=errors.statistic,
+        df_tests=errors.df,
     )
     estimate = np.where(solutions.kept, solutions.coefficients, np.nan)
-    std_error = np.where(solutions.kept, solutions.reach * measures["sigma"], np.nan)
-    return Fits(
-        groups, cohort.design.names, estimate.T, std_error.T, measures["df_residual"], census.used[groups], measures
-    )
+    std_error = np.where(solutions.kept, errors.std_error, np.nan)
+    fits = Fits(groups, cohort.design.names, estimate.T, std_error.T, errors.df, census.used[groups], measures)
+    return fits.only(errors.is_exact)

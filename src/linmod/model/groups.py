@@ -12,7 +12,6 @@ from linmod.data.output import Table
 from linmod.data.source import Source
 from linmod.data.stores import PandasStore
 from linmod.fitting import request_for, with_roles
-from linmod.inference.covariance import checked_kind, with_covariance
 from linmod.present import groups as present
 
 if TYPE_CHECKING:
@@ -91,6 +90,4 @@ def lm_by(
     by, id = group_columns(by, source), id_column(source, id)
     roles = {"weights": weights, "frequencies": frequencies, "subset": subset, "cluster": cluster}
     request, source = with_roles(request_for(formula, source, id, *by), source, **roles)
-    is_classical = checked_kind(vcov, cluster is not None, lag) == "classical"
-    robust = None if is_classical else lambda fit: with_covariance(fit, vcov, lag)
-    return GroupedModels(fit_groups(request, source, by, id, robust), source)
+    return GroupedModels(fit_groups(request, source, by, id, vcov, lag), source)
