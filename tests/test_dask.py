@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from splits import MODELS, ROWS, as_dask, assert_same, assert_same_model, assert_same_workflow, cut, table, written
 
 from linmod import LinmodError, lm
-from linmod.data import cluster, cluster_files
+from linmod.data import cluster_files, graphs
 from linmod.data.inputs import as_source, scheduler_source
 from linmod.data.source import Source
 from linmod.fit import Fit
@@ -142,7 +142,7 @@ def client(workers, monkeypatch):
 
 
 def test_the_current_client_does_the_work(client, monkeypatch):
-    monkeypatch.setattr(cluster, "is_watched", lambda: True)
+    monkeypatch.setattr(graphs, "is_watched", lambda: True)
     here, frames = os.getpid(), [part.to_pandas() for part in cut(table(), [0, 900, 2200])]
 
     def load(i):

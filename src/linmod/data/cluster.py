@@ -2,29 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate, count
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
-from dask.base import compute, get_scheduler
-from dask.callbacks import Callback
-from dask.delayed import Delayed, delayed
 
 from linmod.data.digests import Digest, anchored
+from linmod.data.graphs import Graph, Key, current_client
 from linmod.data.pieces import Piece, PositionsNeeded, leading, pieces_of
 from linmod.data.piecewise import PiecewiseSource, Recipe, with_given
-from linmod.data.progress import Progress, is_watched
+from linmod.data.progress import Progress
 from linmod.data.source import HEAD_ROWS
 from linmod.errors import LinmodError
 from linmod.threads import CORES, serial_blas
 
 T = TypeVar("T")
 Reader: TypeAlias = Callable[[Any, str], Iterable[pl.DataFrame]]  # from a partition and its name
-
-_BRANCHES = 8  # results that one task merges
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,22 +74,6 @@ class Job(Generic[T]):
         return Outcome(digests, [reduce(self.merge, (outcome.results[0] for outcome in outcomes))])
 
 
-def opaque(value: Any) -> Delayed:
-    """A value that Dask passes on as it is, without looking inside or hashing it."""
-    wrapped: Delayed = delayed(value, traverse=False)
-    return wrapped
-
-
-def current_client() -> Any:
-    """The client that `compute` would use, if it would use one."""
-    owner = getattr(get_scheduler(), "__self__", None)  # type: ignore[no-untyped-call]
-    return owner if hasattr(owner, "scheduler_info") else None
-
-
-def _nothing(_: object) -> None:
-    pass
-
-
 def _top_rows(piece: Piece) -> pl.DataFrame:
     return leading([piece.frame], HEAD_ROWS)
 
@@ -118,7 +97,7 @@ class ClusterSource(PiecewiseSource):
 
     @abstractmethod
     def partitions(self, columns: Sequence[str]) -> Sequence[Any]:
-        """A delayed value for each partition, which holds or names at least these columns."""
+        """A value, perhaps delayed, for each partition, which holds or names at least these columns."""
 
     @abstractmethod
     def reader(self, columns: Sequence[str]) -> Reader:
@@ -187,39 +166,12 @@ class ClusterSource(PiecewiseSource):
         quietly: bool = False,
     ) -> list[T]:
         job, arguments = self.plan(wave, columns, work, merge, size)
-        shared, run, join = opaque(job), delayed(Job.run), delayed(Job.join)
-        level = leaves = [run(shared, partition, opaque(stop)) for partition, stop in arguments]
-        while len(level) > 1:
-            level = [join(shared, *level[i : i + _BRANCHES]) for i in range(0, len(level), _BRANCHES)]
-        outcome: Outcome[T] = self.compute(level[0], leaves if is_watched() and not quietly else [])
+        graph = Graph()
+        shared = graph.value(job)
+        leaves = [graph.task(Job.run, shared, graph.value(part), graph.value(stop)) for part, stop in arguments]
+        outcome: Outcome[T] = self.compute(graph, graph.tree(Job.join, shared, leaves), [] if quietly else leaves)
         self._seen.update({i: own.after(self._seen.get(i)) for i, own in zip(wave, outcome.digests, strict=True)})
         return outcome.results
 
-    def compute(self, root: Delayed, steps: Sequence[Delayed]) -> Any:
-        """The root's value, with a progress bar that counts `steps`."""
-        client = self.client or current_client()
-        with Progress(len(steps), "partitions") as progress:
-            if client is not None:
-                return _on_cluster(client, root, steps, progress)
-            keys, done = {step.key for step in steps}, count(1)
-            with Callback(posttask=lambda key, *_: progress.reach(next(done)) if key in keys else None):  # type: ignore[no-untyped-call]
-                return compute(root, optimize_graph=False)[0]  # type: ignore[no-untyped-call]
-
-
-def _on_cluster(client: Any, root: Delayed, steps: Sequence[Delayed], progress: Progress) -> Any:
-    from distributed import KilledWorker
-
-    result, *ticks = futures = client.compute([root, *map(delayed(_nothing), steps)], optimize_graph=False)
-    try:
-        while ticks and not result.done():
-            with suppress(TimeoutError):
-                result.exception(timeout=0.2)
-            progress.reach(sum(tick.done() for tick in ticks))
-        return result.result()
-    except KilledWorker as error:
-        raise LinmodError(
-            f"workers kept dying on the same partition: {error} Use smaller partitions, or give workers more memory."
-        ) from None
-    finally:
-        for future in futures:
-            future.release()  # after Ctrl-C, this is what calls off the rest of the pass
+    def compute(self, graph: Graph, root: Key, steps: Sequence[Key]) -> Any:
+        return graph.run(root, steps, self.client)

@@ -8,10 +8,10 @@ from itertools import accumulate
 from typing import Any
 
 import polars as pl
-from dask.delayed import Delayed, delayed
 
-from linmod.data.cluster import ClusterSource, Reader, opaque
+from linmod.data.cluster import ClusterSource, Reader
 from linmod.data.files import open_table
+from linmod.data.graphs import Graph, Key
 from linmod.data.output import Output
 from linmod.data.paths import Files
 from linmod.data.sharded import ShardedTable, describe, typed_frames
@@ -38,7 +38,7 @@ class ClusterFiles(ClusterSource):
 
     def partitions(self, columns: Sequence[str]) -> Sequence[Any]:
         self.table.types(columns)  # what the shards learn by it, they take along
-        return list(map(opaque, self._parts()))
+        return list(self._parts())
 
     def reader(self, columns: Sequence[str]) -> Reader:
         return partial(_read, self.table.types(columns))
@@ -61,9 +61,9 @@ class ClusterFiles(ClusterSource):
             return super().starts()
         return [0, *accumulate(part.rows for part in self._parts() if isinstance(part, ColumnarShard))]
 
-    def compute(self, root: Delayed, steps: Sequence[Delayed]) -> Any:
+    def compute(self, graph: Graph, root: Key, steps: Sequence[Key]) -> Any:
         with self.table.stamps.unchanged():
-            return super().compute(root, steps)
+            return super().compute(graph, root, steps)
 
 
 def _found(shard: Shard) -> Shard:
@@ -77,7 +77,12 @@ def _read(types: Mapping[str, pl.DataType], shard: Shard, _: str) -> Iterator[pl
 
 
 def _on_workers(client: Any, look: Callable[[Shard], Any], shards: Sequence[Shard]) -> Any:
-    return client.compute([delayed(look)(delayed(_found)(opaque(shard))) for shard in shards], sync=True)
+    def sample(shard: Shard) -> Any:
+        return look(_found(shard))
+
+    graph = Graph()
+    steps = [graph.task(sample, graph.value(shard)) for shard in shards]
+    return graph.run(graph.task(list, steps), steps, client)
 
 
 def cluster_files(address: str, given: str | os.PathLike[str], options: Mapping[str, Any]) -> ClusterFiles:

@@ -11,10 +11,10 @@ from typing import Any
 import dask.dataframe
 import pandas as pd
 import polars as pl
-from dask.delayed import Delayed, delayed
 
-from linmod.data.cluster import ClusterSource, Job, Reader, Stop, current_client, listed, opaque
+from linmod.data.cluster import ClusterSource, Job, Reader, Stop, listed
 from linmod.data.foreign import to_series
+from linmod.data.graphs import Graph, Key, current_client
 from linmod.data.output import PandasOutput, Series, Table
 from linmod.data.pieces import conformed, stacked
 from linmod.data.piecewise import Recipe, origin_of
@@ -54,12 +54,17 @@ class DaskSource(ClusterSource):
         self._folder = tempfile.TemporaryDirectory(prefix="linmod-")
         parts = frame.to_delayed()
         paths = [Path(self._folder.name) / f"{i}.pickle" for i in range(len(parts))]
-        delayed(list(map(delayed(pd.DataFrame.to_pickle), parts, paths))).compute()
+        graph = Graph()
+        steps = [
+            graph.task(_save, graph.value(part), graph.value(path)) for part, path in zip(parts, paths, strict=True)
+        ]
+        graph.run(graph.task(list, steps), steps)
         return dd.from_map(pd.read_pickle, paths, meta=frame._meta, enforce_metadata=False)
 
     def partitions(self, columns: Sequence[str]) -> Sequence[Any]:
         if self._narrowed[0] != columns:
-            keys = [self._keys[name] for name in columns if name != INDEX] or [self.frame.columns[0]]
+            # In the frame's own order, they need no copying.
+            keys = [key for name, key in self._keys.items() if name in columns] or [self.frame.columns[0]]
             # Full optimisation would join partitions, and differently for each choice of columns.
             narrow = self.frame[keys].simplify()
             same = narrow if narrow.npartitions == len(self.partition_names) else self.frame
@@ -83,19 +88,28 @@ class DaskSource(ClusterSource):
 
     def _each(self, look: Any, name: str) -> list[Any]:
         """What Dask's description of a column leaves open, from each partition that can tell."""
-        steps = [delayed(look)(part, name, self._keys.get(name)) for part in self.partitions([name])]
-        return [found for found in self.compute(delayed(list)(steps), steps) if found]
+        graph, key = Graph(), self._keys.get(name)
 
-    def compute(self, root: Delayed, steps: Sequence[Delayed]) -> Any:
+        def inspect(partition: Any) -> Any:
+            return look(partition, name, key)
+
+        steps = [graph.task(inspect, graph.value(part)) for part in self.partitions([name])]
+        return [found for found in self.compute(graph, graph.task(list, steps), steps) if found]
+
+    def compute(self, graph: Graph, root: Key, steps: Sequence[Key]) -> Any:
         try:
-            return super().compute(root, steps)
+            return super().compute(graph, root, steps)
         except KeyError:
-            found = [part.columns for part in self.frame.to_delayed(optimize_graph=False)]
-            for where, columns in zip(self.partition_names, super().compute(delayed(list)(found), []), strict=True):
-                if lacking := [repr(name) for name, key in self._keys.items() if key not in columns]:
-                    remedy = "Give every partition the same columns."
-                    raise LinmodError(f"{where} has no column {listing(lacking)}. {remedy}") from None
+            self._check_columns()
             raise
+
+    def _check_columns(self) -> None:
+        graph = Graph()
+        steps = [graph.task(list, graph.value(part)) for part in self.frame.to_delayed(optimize_graph=False)]
+        for where, columns in zip(self.partition_names, graph.run(graph.task(list, steps), steps), strict=True):
+            if lacking := [repr(name) for name, key in self._keys.items() if key not in columns]:
+                remedy = "Give every partition the same columns."
+                raise LinmodError(f"{where} has no column {listing(lacking)}. {remedy}") from None
 
     def with_values(self, name: str, values: Any) -> Source:
         if not isinstance(values, dd.Series):
@@ -126,13 +140,11 @@ class DaskSource(ClusterSource):
         job, arguments = self.plan(everywhere, recipe.columns, work, list.__add__, recipe.batch_rows)
         kept = list(self.frame.columns) if with_data else []
         parts = self.frame.to_delayed(optimize_graph=False) if with_data else [part for part, _ in arguments]
-        shared = opaque(_Placing(job, recipe.schema, kept))
-        results = [
-            delayed(_Placing.run)(shared, part, opaque(stop)) for part, (_, stop) in zip(parts, arguments, strict=True)
-        ]
+        graph = Graph()
+        shared, stops = graph.value(_Placing(job, recipe.schema, kept)), [stop for _, stop in arguments]
+        keys = [graph.task(_Placing.run, shared, *map(graph.value, each)) for each in zip(parts, stops, strict=True)]
         meta = _assigned(self.frame._meta[kept], pl.DataFrame(schema=recipe.schema))
-        divisions = self.frame.divisions if self.frame.known_divisions else None
-        return dd.from_delayed(results, meta, divisions, verify_meta=False)
+        return graph.frame(keys, meta, self.frame.divisions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +177,10 @@ class DaskOutput(PandasOutput):
     def column(self, frame: pl.DataFrame | pl.LazyFrame) -> Series:
         rows = self.rows(frame)
         return rows if isinstance(rows, pl.LazyFrame) else rows[rows.columns[0]]
+
+
+def _save(partition: Any, path: Path) -> None:
+    partition.to_pickle(path)
 
 
 def _without(name: str, mapping: Mapping[str, Any]) -> dict[str, Any]:

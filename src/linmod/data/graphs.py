@@ -1,0 +1,95 @@
+"""Dask graphs for a pass over partitions, and their running with a progress bar."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import count
+from typing import Any, TypeAlias
+from uuid import uuid4
+
+from dask.base import compute, get_scheduler
+from dask.callbacks import Callback
+from dask.delayed import Delayed
+
+from linmod.data.progress import Progress, is_watched
+from linmod.errors import LinmodError
+
+Key: TypeAlias = Any
+
+_BRANCHES = 8  # results that one task merges
+
+
+def current_client() -> Any:
+    """The client that `compute` would use, if it would use one."""
+    owner = getattr(get_scheduler(), "__self__", None)  # type: ignore[no-untyped-call]
+    return owner if hasattr(owner, "scheduler_info") else None
+
+
+def _nothing(_: object) -> None:
+    pass
+
+
+class Graph:
+    """Built in one piece: `delayed` would search the frame's whole graph again for each partition."""
+
+    def __init__(self) -> None:
+        self._token = uuid4().hex
+        self._tasks: dict[Key, Any] = {}
+        self._inputs: set[int] = set()
+
+    def value(self, value: Any) -> Key:
+        """The key of a partition, or of an object that workers are sent as it is."""
+        if not isinstance(value, Delayed):
+            return self._add("input", value)
+        if id(value.dask) not in self._inputs:
+            self._inputs.add(id(value.dask))
+            self._tasks.update(value.dask.items())
+        return value.key
+
+    def task(self, function: Callable[..., Any], *arguments: Key) -> Key:
+        return self._add(function.__name__.strip("_"), (function, *arguments))
+
+    def _add(self, kind: str, task: Any) -> Key:
+        key = f"linmod_{kind}-{self._token}", len(self._tasks)
+        self._tasks[key] = task
+        return key
+
+    def tree(self, join: Callable[..., Any], first_argument: Key, keys: Sequence[Key]) -> Key:
+        """Join neighbours, level by level, until one result is left."""
+        while len(keys) > 1:
+            keys = [self.task(join, first_argument, *keys[i : i + _BRANCHES]) for i in range(0, len(keys), _BRANCHES)]
+        return keys[0]
+
+    def frame(self, keys: Sequence[Key], meta: Any, divisions: Sequence[Any]) -> Any:
+        """The Dask frame whose partitions these are."""
+        from dask.dataframe import from_graph
+
+        return from_graph(self._tasks, meta, tuple(divisions), list(keys), "linmod")  # type: ignore[no-untyped-call]
+
+    def run(self, root: Key, steps: Sequence[Key] = (), client: Any = None) -> Any:
+        """The root's value. A progress bar counts the `steps`."""
+        client, steps = client or current_client(), steps if is_watched() and len(steps) > 1 else ()
+        with Progress(len(steps), "partitions") as progress:
+            if client is not None:
+                return self._on_cluster(client, root, steps, progress)
+            keys, done = set(steps), count(1)
+            with Callback(posttask=lambda key, *_: progress.reach(next(done)) if key in keys else None):  # type: ignore[no-untyped-call]
+                return compute(Delayed(root, self._tasks))[0]  # type: ignore[no-untyped-call]
+
+    def _on_cluster(self, client: Any, root: Key, steps: Sequence[Key], progress: Progress) -> Any:
+        from dask.optimization import cull
+        from distributed import KilledWorker
+
+        keys = [root, *(self.task(_nothing, step) for step in steps)]
+        result, *ticks = futures = client.get(cull(self._tasks, keys)[0], keys, sync=False)  # type: ignore[no-untyped-call]
+        try:
+            while ticks and not result.done():
+                with suppress(TimeoutError):
+                    result.exception(timeout=0.2)
+                progress.reach(sum(tick.done() for tick in ticks))
+            return result.result()
+        except KilledWorker as error:
+            remedy = "Use smaller partitions, or give workers more memory."
+            raise LinmodError(f"workers kept dying on the same partition: {error} {remedy}") from None
+        finally:
+            for future in futures:
+                future.release()  # after Ctrl-C, this is what calls off the rest of the pass
