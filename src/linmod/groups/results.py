@@ -11,7 +11,7 @@ from linmod.data.output import frame_of
 from linmod.errors import listing
 from linmod.groups.keys import sorting_order
 from linmod.inference.coefficients import t_table
-from linmod.inference.distributions import check_level, f_p_value
+from linmod.inference.distributions import check_level
 from linmod.inference.measures import Glance
 from linmod.threads import CORES, ordered_map
 
@@ -37,42 +37,6 @@ class Fits:
         estimates = self.estimate[chosen], self.std_error[chosen], self.df[chosen]
         measures = {name: values[chosen] for name, values in self.measures.items()}
         return Fits(self.groups[chosen], self.names, *estimates, self.used[chosen], measures)
-
-
-def glances(
-    explained: Vector,
-    rss: Vector,
-    centered: Vector,
-    level: Vector,
-    nobs: Vector,
-    log_weights: Vector,
-    rank: Indices,
-    first: int,
-    statistic: Vector,
-    df_tests: Vector,
-) -> dict[str, Vector]:
-    """`measures.glance` on arrays. `level` is the sum of squares of the response's mean; `first` counts intercepts."""
-    df, df_residual = rank.astype(np.float64) - first, nobs - rank
-    varies = centered > 1e-31 * level
-    spare = np.where(df_residual > 0, df_residual, np.nan)
-    unexplained = np.where(varies | (not first), rss / (explained + rss), np.nan)
-    statistic = np.where(varies | ((not first) & (rss > 0)), statistic, np.nan)
-    log_lik = (log_weights - nobs * (np.log(2 * np.pi * rss / nobs) + 1)) / 2
-    return {
-        "r_squared": np.where(unexplained > 0.5, explained / (explained + rss), 1 - unexplained),
-        "adj_r_squared": 1 - unexplained * (nobs - first) / spare,
-        "r_squared_centered": np.where(varies, 1 - rss / centered, np.nan),
-        "sigma": np.sqrt(rss / spare),
-        "statistic": statistic,
-        "df": df,
-        "p_value": f_p_value(statistic, df, df_tests),
-        "log_lik": log_lik,
-        "aic": 2 * (rank + 1) - 2 * log_lik,
-        "bic": np.log(nobs) * (rank + 1) - 2 * log_lik,
-        "deviance": rss,
-        "df_residual": df_residual,
-        "nobs": nobs,
-    }
 
 
 @dataclass(frozen=True, eq=False)

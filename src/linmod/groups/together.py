@@ -17,8 +17,9 @@ from linmod.groups.algebra import Problems, Solutions
 from linmod.groups.blocks import Block, block_of, cross_products, in_groups
 from linmod.groups.cohorts import Cohort
 from linmod.groups.passes import Census, Passes
-from linmod.groups.results import Fits, glances
+from linmod.groups.results import Fits
 from linmod.groups.rows import batch_at
+from linmod.inference.measures import glances
 
 T = TypeVar("T")
 
@@ -185,8 +186,7 @@ def _fits(census: Census, cohort: _Anchored, cross: Matrix, solutions: Solutions
     measures = glances(
         explained=explained,
         rss=solutions.rss,
-        centered=centered,
-        level=weight * (cohort.anchors[-1] + total / weight) ** 2,
+        totals=fit.Totals(weight, cohort.anchors[-1] + total / weight, centered),
         nobs=census.observations[groups],
         log_weights=census.log_weights[groups],
         rank=solutions.rank,
@@ -196,5 +196,7 @@ def _fits(census: Census, cohort: _Anchored, cross: Matrix, solutions: Solutions
     )
     estimate = np.where(solutions.kept, solutions.coefficients, np.nan)
     std_error = np.where(solutions.kept, errors.std_error, np.nan)
-    fits = Fits(groups, cohort.design.names, estimate.T, std_error.T, errors.df, census.used[groups], measures)
+    fits = Fits(
+        groups, cohort.design.names, estimate.T, std_error.T, errors.df, census.used[groups], measures._asdict()
+    )
     return fits.only(errors.is_exact)

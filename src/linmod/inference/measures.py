@@ -1,12 +1,12 @@
 """Measures of the whole fit."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from linmod.arrays import Matrix, Vector
-from linmod.fit import Fit
+from linmod.fit import Fit, Totals
 from linmod.inference.distributions import f_p_value
 
 
@@ -34,9 +34,10 @@ def explained_squares(fit: Fit) -> float:
     return float(effects @ effects)
 
 
-def log_likelihood(rss: float, nobs: float, log_weights: float) -> float:
+def log_likelihood(rss: Any, nobs: Any, log_weights: Any) -> Any:
     """Of normal errors, at the maximum: (Σ log w − n (log(2π rss / n) + 1)) / 2."""
-    return (log_weights - nobs * (math.log(2 * math.pi * rss / nobs) + 1)) / 2 if rss > 0 else math.inf
+    with np.errstate(divide="ignore"):
+        return (log_weights - nobs * (np.log(2 * np.pi * rss / nobs) + 1)) / 2
 
 
 def overall_f(fit: Fit) -> float:
@@ -66,31 +67,65 @@ def has_signal(fit: Fit) -> bool:
 
 
 def glance(fit: Fit) -> Glance:
-    rss, nobs, rank, first = fit.solution.rss, fit.nobs, fit.solution.rank, int(fit.design.layout.intercept)
-    explained, df = explained_squares(fit), rank - first
-    unexplained = _ratio(rss, explained + rss) if varies(fit) or not first else math.nan
-    statistic = overall_f(fit)
-    log_lik = log_likelihood(rss, nobs, fit.tally.log_weights)
-    return Glance(
-        r_squared=_ratio(explained, explained + rss) if unexplained > 0.5 else 1 - unexplained,
-        adj_r_squared=1 - unexplained * (nobs - first) / fit.df_residual if fit.df_residual else math.nan,
-        r_squared_centered=1 - rss / fit.totals.centered_squares if varies(fit) else math.nan,
-        sigma=fit.sigma,
-        statistic=statistic,
-        df=df,
-        p_value=float(f_p_value(statistic, df, fit.covariance.df)),
-        log_lik=log_lik,
-        aic=2 * (rank + 1) - 2 * log_lik,
-        bic=math.log(nobs) * (rank + 1) - 2 * log_lik,
-        deviance=rss,
-        df_residual=fit.df_residual,
-        nobs=nobs,
+    measures = glances(
+        explained=np.float64(explained_squares(fit)),
+        rss=np.float64(fit.solution.rss),
+        totals=fit.totals,
+        nobs=np.int64(fit.nobs),
+        log_weights=fit.tally.log_weights,
+        rank=np.int64(fit.solution.rank),
+        first=int(fit.design.layout.intercept),
+        statistic=overall_f(fit),
+        df_tests=fit.covariance.df,
     )
+    return Glance._make(np.asarray(measure).item() for measure in measures)
+
+
+def glances(
+    explained: Any,
+    rss: Any,
+    totals: Totals,
+    nobs: Any,
+    log_weights: Any,
+    rank: Any,
+    first: int,
+    statistic: Any,
+    df_tests: Any,
+) -> Glance:
+    """Of one fit from NumPy numbers, or of many from arrays. `first` counts intercepts, and `statistic` is F."""
+    df, df_residual, does_vary = rank - first, nobs - rank, _varies(totals)
+    spare, log_lik = _where(df_residual > 0, df_residual), log_likelihood(rss, nobs, log_weights)
+    statistic = _where(does_vary | ((not first) & (rss > 0)), statistic)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        unexplained = _where(does_vary | (not first), rss / (explained + rss))
+        return Glance(
+            r_squared=_where(unexplained > 0.5, explained / (explained + rss), 1 - unexplained),
+            adj_r_squared=1 - unexplained * (nobs - first) / spare,
+            r_squared_centered=_where(does_vary, 1 - rss / totals.centered_squares),
+            sigma=np.sqrt(rss / spare),
+            statistic=statistic,
+            df=df,
+            p_value=f_p_value(statistic, df, df_tests),
+            log_lik=log_lik,
+            aic=2 * (rank + 1) - 2 * log_lik,
+            bic=np.log(nobs) * (rank + 1) - 2 * log_lik,
+            deviance=rss,
+            df_residual=df_residual,
+            nobs=nobs,
+        )
 
 
 def varies(fit: Fit) -> bool:
     """Whether the response differs between rows by more than rounding."""
-    return fit.totals.centered_squares > 1e-31 * fit.totals.weight * fit.totals.mean**2
+    return _varies(fit.totals)
+
+
+def _varies(totals: Totals) -> bool:
+    return totals.centered_squares > 1e-31 * totals.weight * totals.mean**2
+
+
+def _where(condition: Any, value: Any, otherwise: Any = np.nan) -> Any:
+    return np.where(condition, value, otherwise)
 
 
 def _ratio(top: float, bottom: float) -> float:
