@@ -55,9 +55,9 @@ def robust():
     """polars-ds gives robust errors for one group at a time: under `group_by` they are a type error."""
     for groups, rows in [(10_000, 100), (100, 10_000)]:
         frame = grouped(groups, rows, 5, shuffled=True)
-        job = polars_ds.lin_reg_report(*frame.columns[1:-1], target="y", add_bias=True, std_err="hc3").struct.unnest()
+        job = polars_ds.lin_reg_report(*frame.columns[1:-1], target="y", add_bias=True, std_err="hc3").alias("report")
         seconds, table = best_time(lambda f=frame, job=job: pl.concat(part.select(job) for part in f.partition_by("g")))
-        peers = {"polars-ds": (seconds, answer(table["hc3_se"]))}
+        peers = {"polars-ds": (seconds, answer(table.unnest("report")["hc3_se"]))}
         report(f"{groups:,} groups x {rows:,} x 5, shuffled, HC3", ours(frame, vcov="HC3"), peers, rel=1e-4)
 
 

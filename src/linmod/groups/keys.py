@@ -84,7 +84,8 @@ def _numbered(key: pl.Series) -> _ByPosition:
     if key.dtype.is_integer() and not key.has_nulls():
         low, high = cast(int, key.min()), cast(int, key.max())
         if high - low <= 4 * len(key) and abs(low) < EXACT_INTEGERS:  # a table is several times faster than hashing
-            places = key.cast(pl.Int64).to_numpy() - low
+            places = key.cast(pl.Int64).to_numpy()
+            places = places - low if low else places
             is_taken = np.zeros(high - low + 1, dtype=bool)
             is_taken[places] = True
             return _ByPosition(int(is_taken.sum()), places if is_taken.all() else (is_taken.cumsum() - 1)[places])

@@ -19,7 +19,7 @@ from linmod.groups.rows import part_of
 T = TypeVar("T")
 
 NO_ROW = np.iinfo(np.intp).max
-_ROWS_PER_GROUP = 8  # in a batch, so that its summary by group is small beside it
+_ROWS_PER_GROUP = 16  # in a batch, so that its summary by group is small beside it
 _BATCH_CELLS = 8_000_000
 _MOST_RETRIES = 16
 
@@ -138,4 +138,4 @@ def _first(groups: Indices, sizes: Indices, start: int, places: Indices | None =
 
 
 def _batch_rows(numbering: Numbering, width: int) -> int:
-    return min(max(2 * BATCH_ROWS, _ROWS_PER_GROUP * numbering.count), _BATCH_CELLS // max(width, 1))
+    return min(max(BATCH_ROWS, _ROWS_PER_GROUP * numbering.count), _BATCH_CELLS // max(width, 1))
