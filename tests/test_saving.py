@@ -13,6 +13,9 @@ from support import REFERENCE, assert_close, cases, data, run_cli
 
 import linmod
 from linmod import LinmodError, lm
+from linmod.data import paths, writing
+from linmod.data.readers import records
+from linmod.data.readers.delimited import DelimitedTable
 from linmod.formula.functions import FUNCTIONS
 from linmod.saving.document import checksum
 from linmod.saving.schema import STATES
@@ -176,6 +179,51 @@ def test_predict_keeps_every_row_and_column(scoring, capsys, suffix):
     assert table.select("zip", "g", "fit", "n").rows() == [("00501", "01", "a", "1"), ("10001", "01", "b", "oops")]
     assert table["note"][0] == ("'=1+1" if suffix == "csv" else "=1+1")
     assert_close(table["new_upper"], fit.predict({"x": [1.5, None], "g": "01"}, "prediction")["upper"])
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_predict_copies_codes_and_units(scoring, capsys, monkeypatch, is_streamed):
+    _, model, new = scoring
+    lines = [
+        "x,g,part,country,flag,share,price,long",
+        "1,F,1E5,NA,T,12%,$5,12345678901234567890",
+        "2,zz,2E3,DE,F,7%,$6,1",
+    ]
+    new.write_text("\n".join(lines) + "\n")
+    if is_streamed:
+        monkeypatch.setattr(paths, "WHOLE_BYTES", 0)
+    printed = run_cli(capsys, "predict", model, new)[1]
+    assert [line.rpartition(",")[0] for line in printed.splitlines()] == lines
+
+
+@pytest.mark.parametrize("output", ["out.csv", "out.parquet"])
+def test_predict_never_holds_a_large_file_whole(scoring, capsys, monkeypatch, output):
+    fit, model, new = scoring
+    rows = pl.select(x=pl.int_range(3000) / 7, g=pl.lit("F"), note=pl.format("n{}", pl.int_range(3000)))
+    rows.write_csv(new)
+    monkeypatch.setattr(paths, "WHOLE_BYTES", 0)
+    monkeypatch.setattr(records, "BLOCK_BYTES", 8000)
+    monkeypatch.setattr(DelimitedTable, "columns", lambda *_, **__: pytest.fail("whole columns were read"))
+    given, write = [], writing.write_table
+    monkeypatch.setattr(writing, "write_table", lambda table, path: (given.append(type(table)), write(table, path)))
+    assert run_cli(capsys, "predict", model, new, "-o", new.with_name(output))[0] == 0
+    assert given == [pl.LazyFrame]
+    assert_frame_equal(
+        (pl.read_csv if output == "out.csv" else pl.read_parquet)(new.with_name(output)),
+        rows.with_columns(fit=fit.predict(rows)),
+    )
+
+
+def test_a_model_file_names_no_row(tmp_path):
+    secret = {
+        name: pl.format(name + "-secret-{}", pl.int_range(32) % size) for name, size in [("who", 32), ("unit", 8)]
+    }
+    rows = CARS.select("mpg", "wt", "hp", **secret, dropped=pl.format("secret{}", "gear"))
+    fit = lm("mpg ~ . - dropped - unit", rows, id="who", cluster="unit", subset="factor(dropped) != 'x'")
+    fit.save(tmp_path / "model.json")
+    text = (tmp_path / "model.json").read_text()
+    assert "secret" not in text
+    assert sum(f"{value:.6f}"[:-1] in text for value in fit.residuals()) <= 5  # the quartiles
 
 
 @pytest.mark.parametrize("level", ["F", ""])

@@ -231,9 +231,63 @@ def test_rows_of_data_are_not_taken_for_notes():
     assert parsed("a,b\nx,\ny,z\nu,v\n").columns == ["a", "b"]
 
 
+def test_a_last_row_with_a_word_or_a_comment_is_data():
+    start = "name,a,b,c\nAnn,1,2,x\nBo,3,4,y\n"
+    for last in ("Cy,refused,,", ",,,did not come in today"):
+        assert parsed(start + last + "\n", text="a").height == 3
+    assert parsed("y,x\n1,2\n3,4\n<5,\n", text="y").height == 3
+    assert parsed((start + "Cy,,,\n").replace("\n", "\n\n")).height == 3
+    with pytest.warns(LinmodWarning, match="'United States of America' at the end"):
+        assert parsed(start + "United States of America,,,\n").height == 2
+
+
+def test_a_first_row_with_a_word_is_not_the_header():
+    table = parsed("g,score\n\na,absent\n\nb,2\n\na,3\n\nb,4\n", na="absent")
+    assert table.to_dict(as_series=False) == {"g": ["a", "b", "a", "b"], "score": [None, 2, 3, 4]}
+    with pytest.warns(LinmodWarning, match="'Sales, by town' in data.csv was taken for a title"):
+        assert parsed("Sales, by town\n\ntown,sales\nOslo,1\nLyon,2\n").columns == ["town", "sales"]
+    assert parsed("Title,,,\n,,,\nid,1,2,3\na,5,6,7\nb,5,6,8\nc,1,2,3\n").columns == ["id", "1", "2", "3"]
+
+
+@pytest.mark.parametrize("text", ["M,0.4,0.3\nF,0.5,0.2\nI,0.1,0.7\n", "M,4,3\nF,5,2\nM,1,7\n"])
+def test_a_file_without_names_is_refused(text):
+    with pytest.raises(LinmodError, match="not with the names"):
+        parsed(text)
+
+
+@pytest.mark.parametrize("label", ["", "Data: ", "# "])
+def test_numbers_between_spaces_below_prose(label):
+    prose = "A study, in two parts, of 3 things\n\nModel:  2 Parameters (B0,B1)\n   B0  0.5  1.5\n\n"
+    table = parsed(f"{prose}{label}  y    x\n   0.1   2\n  -3E2   4\n   5.5   6\n\n")
+    assert table.to_dict(as_series=False) == {"y": [0.1, -300, 5.5], "x": [2, 4, 6]}
+
+
+def test_a_gap_between_spaces_does_not_shift_values():
+    with pytest.raises(LinmodError, match=r"row 2 .* has 2 fields"):
+        parsed("y x z\n1 2 3\n4   6\n7 8 9\n1 2 3\n")
+
+
+@pytest.mark.parametrize("late", ["1.5", "", "NA", "1 000"])
+@pytest.mark.parametrize("first", ["0.5", "0." + "0" * 60 + "5"])
+def test_blocks_are_gathered_in_order(small_blocks, first, late):
+    cells = [first] * 20 + [f"{i}.5" for i in range(300)] + [late, "2.5"] * 2
+    expected = [None if cell in ("", "NA") else float(cell.replace(" ", "")) for cell in cells]
+    assert column(*cells) == expected
+
+
+@pytest.mark.parametrize("row", ['1.5,"a",2', '1.5,"a","b"', '1.5,a"b,2\n2.5,c"d'])
+def test_a_long_row_among_quoted_ones_is_refused(small_blocks, row):
+    rows = '1.5,"a"\n' * 250
+    with pytest.raises(LinmodError, match=r"row 251 .* has 3 fields"):
+        parsed(f"y,g\n{rows}{row}\n{rows}")
+
+
 def test_a_total_is_left_out_with_a_warning():
     with pytest.warns(LinmodWarning, match="'Total'"):
         assert parsed("g,x\na,1\nb,2\nTotal,3\n")["x"].to_list() == [1, 2]
+    with pytest.warns(LinmodWarning, match="left out as a total"):
+        assert parsed("g,x\na,1\nb,2\nSum,3\nAverage,1.5\n").height == 2
+    assert parsed("g,x\ngood,1\npoor,2\naverage,3\n").height == 3
     assert parsed("g,x\na,1\nTotal,1\nb,2\nTotal,2\n").height == 4
 
 

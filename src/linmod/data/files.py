@@ -1,5 +1,6 @@
 """Data files as sources."""
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -137,7 +138,7 @@ def read_file(path: Location, **read_options: Any) -> pl.DataFrame:
 
 
 def _frame(columns: Sequence[Column]) -> pl.DataFrame:
-    frame = pl.DataFrame([column.values for column in columns])
-    floats = [j for j, dtype in enumerate(frame.dtypes) if dtype.is_float()]
-    has_nan = frame.select(pl.nth(floats).is_nan().any()).row(0) if floats else ()
-    return frame.with_columns(pl.nth(j).fill_nan(None) for j, found in zip(floats, has_nan, strict=True) if found)
+    def without_nan(values: pl.Series) -> pl.Series:
+        return values.fill_nan(None) if values.dtype.is_float() and math.isnan(values.sum()) else values
+
+    return pl.DataFrame([without_nan(column.values) for column in columns])

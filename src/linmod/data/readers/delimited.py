@@ -12,12 +12,22 @@ import polars as pl
 
 from linmod.data.readers import records as blocking
 from linmod.data.readers.dialect import Text, sniff
-from linmod.data.readers.evidence import Conventions, Evidence, Reading, decimal_mark, examine, option, without_markers
+from linmod.data.readers.evidence import (
+    Conventions,
+    Evidence,
+    Reading,
+    decimal_mark,
+    examine,
+    option,
+    trimmed,
+    without_markers,
+)
 from linmod.data.readers.file import DataFile
+from linmod.data.readers.gathering import Gathering
 from linmod.data.readers.layout import TOP_ROWS, count_notes, filled
 from linmod.data.readers.options import ReadOptions
 from linmod.data.readers.records import Records, rewritten, split_rows
-from linmod.data.readers.spelling import MARKERS
+from linmod.data.readers.spelling import CODE, MARKERS
 from linmod.data.readers.table import Column, Table
 from linmod.errors import LinmodError
 from linmod.threads import ordered_map
@@ -33,8 +43,8 @@ class _Guess(NamedTuple):
     marker: str | None
 
 
-class _LongRow(Exception):
-    """The place in its block of a row with too many fields, and its text."""
+class _OddRow(Exception):
+    """The place in its block of a row with the wrong number of fields, that number, and its text."""
 
 
 class DelimitedTable(Table):
@@ -60,20 +70,26 @@ class DelimitedTable(Table):
     def columns(self, names: Sequence[str], as_given: bool = False) -> list[Column]:
         if not names:
             return []
-        guesses = self._guesses(names, as_given)
-        pieces = dict(zip(names, zip(*(found for _, found in self._parsed(names, guesses)), strict=True), strict=True))
-        if wrong := [name for name in guesses if any(piece.dtype == pl.String for piece in pieces[name])]:
-            pieces.update(zip(wrong, zip(*(found for _, found in self._parsed(wrong, {})), strict=True), strict=True))
+        found = self._gathered(names, self._guesses(names, as_given))
+        if mixed := [name for name in names if name not in found]:
+            found |= self._gathered(mixed, {})
 
         def whole(name: str) -> Column:
-            parts = pieces.pop(name)
-            if len({part.dtype for part in parts}) > 1:
-                parts = tuple(part.cast(pl.Float64) for part in parts)
-            values = parts[0] if len(parts) == 1 else pl.concat(parts, rechunk=False)
+            values = found[name]
             is_text = values.dtype == pl.String
             return self.from_text(name, values, as_given) if is_text else Column(self.finished(name, values))
 
         return list((ordered_map if self.row_count > 20_000 else map)(whole, names))
+
+    def _gathered(self, names: Sequence[str], guesses: Mapping[str, _Guess]) -> dict[str, pl.Series]:
+        columns: list[Gathering] = []
+        for rows, pieces in self._parsed(names, guesses):
+            blocks = self.file.size / blocking.BLOCK_BYTES
+            columns = columns or [Gathering(int(1.25 * rows * blocks) if blocks > 2 else 0) for _ in names]
+            for column, piece in zip(columns, pieces, strict=True):
+                column.add(piece)
+        wholes = zip(names, map(Gathering.whole, columns), strict=True)
+        return {name: values for name, values in wholes if values is not None}
 
     def batches(self, columns: Sequence[str], as_given: bool = False) -> Iterator[pl.DataFrame]:
         """At least one frame, all of the same types, in bounded memory.
@@ -90,6 +106,9 @@ class DelimitedTable(Table):
             for name, values in zip(columns, found, strict=True):
                 if values.dtype == pl.String:
                     readings[name] = readings.get(name) or self._late_reading(name)
+                    if as_given and readings[name].kind == "text":
+                        converted.append(trimmed(values).alias(name))
+                        continue
                     values = readings[name].convert(self.trimmed(name, values))
                 converted.append(self.finished(name, values.cast(pl.Float64) if name in guesses else values))
             yield pl.DataFrame(converted) if converted else pl.DataFrame(height=rows)
@@ -123,9 +142,10 @@ class DelimitedTable(Table):
         for name in names:
             cells = set(self._first[self.places[name]][: 4 * TOP_ROWS // 5]) - {""}
             missing = self.options.missing_words(name)
-            odd = [cell for cell in cells if not _PLAIN[self.conventions.decimal or "."].fullmatch(cell)]
+            odd = list(itertools.filterfalse(_PLAIN[self.conventions.decimal or "."].fullmatch, cells))
             is_marked = all(cell.lower() in MARKERS or cell in missing for cell in odd)
-            if self.is_text(name) or len(odd) == len(cells) or not is_marked:
+            is_code = as_given and any(map(CODE.match, cells))
+            if self.is_text(name) or len(odd) == len(cells) or not is_marked or is_code:
                 continue
             cells.difference_update(odd)
             if all(map(_INTEGER.fullmatch, cells)):
@@ -152,11 +172,12 @@ class DelimitedTable(Table):
                     rows += count
                     self.file.verify()
                     yield count, found
-            except _LongRow as error:
+            except _OddRow as error:
                 place, fields, text = error.args
+                remedy = "Put quotes around values that contain the separator"
                 raise LinmodError(
                     f"row {rows + place + 1:,} of {self.file.name} has {fields} fields, but there are {self._width} "
-                    f"column names: {text[:80]!r}. Put quotes around values that contain the separator, "
+                    f"column names: {text[:80]!r}. {remedy if fields > self._width else 'Write NA for gaps'}, "
                     "or set sep or skip if the header was not found."
                 ) from None
             except csv.Error as error:
@@ -168,7 +189,8 @@ class DelimitedTable(Table):
     ) -> tuple[int, list[pl.Series]]:
         block, is_last = item
         records = Records(block, self._dialect.sep)
-        if len(names) == self._width and guesses and not (is_last or records.has_quotes or records.sep == " "):
+        is_whole = len(names) == self._width and guesses and not is_last and records.sep != " "
+        if is_whole and (not records.has_quotes or records.is_regular):
             # Polars refuses long rows by itself when it parses every column.
             found = self._typed(records, names, guesses)
             if found and not _may_have_blank_rows(found):
@@ -189,13 +211,15 @@ class DelimitedTable(Table):
             records = Records(self._text.decode(records.block).encode(), sep)
         is_cut = is_cut and len(records.ends) > 1 and records.fields[-1] < self._width <= records.fields[:-1].min()
         if sep == " " or not records.is_regular or records.fields.max(initial=0) > self._width:
-            records = rewritten(records.block.decode(), sep)
+            records = rewritten(records.block.decode(), sep, self._width)
         if is_last:
             records = self._without_notes(records, is_cut)
-        if records.fields.max(initial=0) > self._width:
-            place = int(np.argmax(records.fields > self._width))
+        # Between spaces, a short row does not show which of its values is missing.
+        odd = (records.fields != self._width) & ~records.blank(2) if sep == " " else records.fields > self._width
+        if odd.any():
+            place = int(np.argmax(odd))
             text = records.text(place, place + 1).decode().strip()
-            raise _LongRow(place - int(records.blank(self._width)[:place].sum()), records.fields[place], text)
+            raise _OddRow(place - int(records.blank(self._width)[:place].sum()), records.fields[place], text)
         return records
 
     def _without_notes(self, records: Records, is_cut: bool) -> Records:

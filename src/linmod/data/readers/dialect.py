@@ -3,26 +3,30 @@
 import codecs
 import io
 import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 from linmod.data.readers.evidence import option
 from linmod.data.readers.file import DataFile
 from linmod.data.readers.layout import TOP_ROWS, Layout, Row, filled, find_layout
 from linmod.data.readers.options import ReadOptions
-from linmod.data.readers.records import LONGEST_RECORD, Recoded, detect_encoding, split_rows
+from linmod.data.readers.records import LONGEST_RECORD, Recoded, split_rows
 from linmod.data.readers.spelling import is_measure
 from linmod.errors import LinmodError
 
 _SEPARATORS = "\t;|,"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _START_BYTES = 1 << 16
 _TOP_BYTES = 1 << 18
 _FEWEST_ROWS = 20
 _SNIFFED_ROWS = 60
+_LABEL = re.compile(r"#|\w+:")  # before the names in "# y x" and "Data: y x"
+_SPACED_NUMBERS = re.compile(r" *+(?:[-+]?[0-9.]++(?:[eE][-+]?[0-9]+)?(?: ++|$)){2,}")
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,13 @@ class Text:
 
 
 def _detected(content: bytes, file: DataFile) -> str:
-    if (encoding := detect_encoding(content)) is None:
+    from charset_normalizer import from_bytes
+
+    # Its own ranking looks for prose, and can take a table in UTF-8 for Windows-1252.
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not matches:
         raise _undecodable(file, None)
-    return encoding
+    return min((match.encoding for match in matches), key=_ENCODINGS.index)
 
 
 def _undecodable(file: DataFile, encoding: str | None) -> LinmodError:
@@ -102,26 +110,44 @@ def sniff(text: Text, options: ReadOptions) -> Dialect:
         raise _undecodable(text.file, options.encoding)
     if declared := re.match(r'"?sep=([!-~\t])"?[,;]*\r?\n', top):
         top, sep, skip = top[declared.end() :], sep or declared[1], skip + 1
+    if sep in (None, " ") and options.skip is None and (prose := _lines_of_prose(top)):
+        return sniff(text, replace(options, sep=" ", skip=skip + prose))
     sep = sep or _separator(top)
     reader, rows, ends = split_rows(top, sep), list[Row](), []
     for row in reader:
-        rows.append([cell.strip() for cell in row] or [""])
+        rows.append(list(map(str.strip, row)) or [""])
         ends.append(reader.line_num)
     layout = find_layout(rows, name, has_title=options.skip is None)
     header, body = list(rows[layout.header]), rows[layout.header + 1 :]
     if sep == " " and not header[-1]:
         header.pop()
+    if sep == " " and _LABEL.fullmatch(header[0]) and max(map(filled, body), default=0) == len(header) - 1:
+        header.pop(0)
     if _has_row_names(header, body):
         header.insert(0, "")
     above = "".join(itertools.islice(io.StringIO(top, newline=""), ends[layout.header]))
     if above.endswith("\r") and top[len(above) :]:
         return sniff(Text(text.file, text.encoding, True), options)
-    padded: list[Row] = [[*row, *[""] * (len(header) - len(row))][: len(header)] for row in body]
+    width = len(header)
+    padded: list[Row] = [row if len(row) == width else [*row, *[""] * width][:width] for row in body]
     return Dialect(text, sep, header, skip + above.count("\n") + (not above.endswith("\n")), padded, layout)
+
+
+def _lines_of_prose(top: str) -> int:
+    """How many lines stand above the names of a closing table of numbers between spaces."""
+    lines = top.split("\n")
+    places = [i for i, line in enumerate(lines) if line.strip()]
+    rows = sum(1 for _ in itertools.takewhile(lambda i: _SPACED_NUMBERS.fullmatch(lines[i].rstrip()), places[::-1]))
+    if not 1 < rows < len(places) - 1:
+        return 0
+    names = lines[places[-rows - 1]].split()
+    return 0 if len(names) < len(lines[places[-1]].split()) or any(map(is_measure, names)) else places[-rows - 1]
 
 
 def _has_row_names(header: Row, body: list[Row]) -> bool:
     """R's `write.table` leaves the header one field short."""
+    if all(len(row) <= len(header) for row in body):
+        return False
     rows = [row for row in body if filled(row) > 1]
     longer = [row for row in rows if len(row) == len(header) + 1]
     is_trailing_separator = not any(row[-1] for row in longer)

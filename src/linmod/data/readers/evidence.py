@@ -8,6 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from linmod.data.readers.spelling import (
+    CODE,
     DATE_KINDS,
     MARKERS,
     NUMBER,
@@ -63,14 +64,14 @@ def trimmed(raw: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
     text = raw.alias("text").str.strip_chars()
     if text.str.len_bytes().sum() != text.str.len_chars().sum():
         text = text.str.strip_chars("\u200b\ufeff").str.normalize("NFC")
-    return _without(text, ["", "NA", *missing])
+    return without(text, ["", *missing])
 
 
 def without_markers(text: pl.Series) -> pl.Series:
-    return _without(text, _MARKER_SPELLINGS)
+    return without(text, _MARKER_SPELLINGS)
 
 
-def _without(text: pl.Series, words: list[str]) -> pl.Series:
+def without(text: pl.Series, words: list[str]) -> pl.Series:
     found = text.is_in(words)
     return text.set(found.fill_null(False), None) if found.any() else text
 
@@ -144,12 +145,14 @@ def examine(trimmed_text: pl.Series) -> tuple[Evidence, dict[str, pl.Series]]:
     complete = {kind: values for kind, values in parsed.items() if kind not in failures}
     evidence = Evidence(len(text), count, matches, failures, _splits(text, complete), traits=frozenset({"fraction"}))
     if numeric := [complete[kind] for kind in NUMBER_KINDS if kind in complete]:
-        code = {"code"} if text.str.contains(r"^(0[0-9]|[0-9]{16,}$)").any() else set()
+        code = {"code"} if text.str.contains(f"^(?:{CODE.pattern})").any() else set()
         return replace(evidence, units=_units(text, numeric[0]), traits=evidence.traits | code), complete
     if complete.keys() & DATE_KINDS:
         clock = {"clock"} if text.str.contains(":", literal=True).any() else set()
         return replace(evidence, traits=evidence.traits | clock), complete
-    return replace(evidence, levels=_firsts(text, text)), complete
+    levels = _firsts(text, text)
+    code = {"code"} if levels.keys() & {"T", "F"} else set()
+    return replace(evidence, levels=levels, traits=evidence.traits | code), complete
 
 
 def _of_integers(text: pl.Series, count: int, start: Cell, whole: pl.Series) -> Evidence:
@@ -231,12 +234,22 @@ def _stray(name: str, evidence: Evidence, number_kinds: list[str], date_kinds: l
     )
 
 
+def are_plain_words(cells: Sequence[str]) -> bool:
+    """Whether these distinct cells are text as they stand, with nothing to trim, convert or doubt."""
+    is_tidy = all(cell.isprintable() and cell == unicodedata.normalize("NFC", cell.strip()) for cell in cells)
+    words = [cell for cell in cells if cell.lower() not in MARKERS]
+    return is_tidy and not likely_kinds(words) and len(set(map(_loosely, words))) == len(words)
+
+
+def _loosely(level: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", level).casefold().removesuffix(".").split())
+
+
 def _near_twins(name: str, levels: Mapping[str, Cell]) -> str | None:
     """Levels that differ only in letter case, width, spacing or a final full stop."""
     seen: dict[str, Cell] = {}
     for level, cell in levels.items():
-        key = " ".join(unicodedata.normalize("NFKC", level).casefold().removesuffix(".").split())
-        if (first := seen.setdefault(key, cell)) is not cell:
+        if (first := seen.setdefault(_loosely(level), cell)) is not cell:
             how = "letter case" if first.text.casefold() == level.casefold() else "case, spacing or punctuation"
             return (
                 f"column {name!r} has {first} and {cell}, which differ only in {how}. "

@@ -75,6 +75,11 @@ class DataFile:
                 file._stamp = _stamp(path)
         return file
 
+    @property
+    def size(self) -> int:
+        """In bytes, before any unpacking."""
+        return self._stamp[0] if self._stamp else len(self.held or b"")
+
     def verify(self) -> None:
         if self._stamp is not None and self.path is not None and _stamp(self.path) != self._stamp:
             raise LinmodError(f"{self.name} has changed or gone since it was first read. Fit the model again.")

@@ -14,7 +14,9 @@ Row: TypeAlias = Sequence[str]  # trimmed cells; a blank one is ""
 TOP_ROWS = 200  # the header lies among so many rows, and the notes among so many at the end
 _JUDGED_ROWS = 12
 _NOTE = re.compile(r"(?i)(data )?(sources?|notes?|footnotes?|quelle|fuente)\s*:|[*#†©]+\s+\S|```|.*:$|\(\d+ rows?\b")
-_TOTAL = re.compile(r"(?i)(grand )?totals?:?")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
+_BELOW_TOTAL = re.compile(r"(?i)(average|mean|median|count):?")
+_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
 
 
 def filled(row: Row) -> int:
@@ -41,13 +43,14 @@ class Layout:
 
 def find_layout(rows: Sequence[Row], name: str, has_title: bool = True) -> Layout:
     """The header is the fullest row above the first row of data."""
-    places = [i for i, row in enumerate(rows) if filled(row)]
+    sizes = list(map(filled, rows))
+    places = [i for i, size in enumerate(sizes) if size]
     if not places:
         raise LinmodError(
             f"{name} holds no table: {'it is blank' if has_title else 'nothing follows the skipped lines'}."
         )
-    most = sorted(filled(rows[i]) for i in places)[-1 - len(places) // 4]
-    full = [rows[i] for i in places if 2 * filled(rows[i]) > most]
+    most = sorted(sizes)[-1 - len(places) // 4]
+    full = [rows[i] for i in places if 2 * sizes[i] > most]
     lower = full[len(full) // 2 :]
     judged = lower[:: max(len(lower) // _JUDGED_ROWS, 1)]
     columns = [[cell for cell in column if cell] for column in itertools.zip_longest(*judged, fillvalue="")]
@@ -65,24 +68,55 @@ def _header(rows: Sequence[Row], places: list[int], layout: Layout, name: str) -
     if first is None:
         return next((i for i in places if not layout.is_sparse(rows[i])), places[0])
     above = [i for i in places if i < first]
-    if all(layout.is_sparse(rows[i]) for i in above) and _are_periods(rows[first], layout):
-        return first
-    if not above:
-        if all(is_number(cell) for cell in rows[first] if cell):
-            raise LinmodError(
-                f"{name} starts with numbers, and not with the names of its columns. Add a row of names, "
-                "or pass skip=0 (--skip 0) if these are the names."
-            )
-        return first
+    if all(layout.is_sparse(rows[i]) for i in above):
+        if _are_periods(rows[first], layout):
+            return first
+        if not above or (not filled(rows[first - 1]) and rows[above[-1]][0]):
+            _require_names(rows[first], rows[first + 1 :], name)
+            return first
+    if len(above) == 1:
+        return above[0]
     # Among rows as full as each other, a title is set off by a blank row, and units come after the names.
     sections = list(itertools.accumulate(not filled(row) for row in rows[:first]))
 
-    def fullness(i: int) -> tuple[bool, int, int]:
+    def fullness(i: int) -> tuple[bool, int]:
         cells = set(rows[i]) - {""} if layout.is_sparse(list(set(rows[i]))) else rows[i]
         size = sum(map(bool, cells)) + (not rows[i][0] and all(rows[i][1:]))  # an index column has no name
-        return not rows[i][0].startswith("# "), min(size, layout.width + 1), sections[i]
+        return not rows[i][0].startswith("# "), min(size, layout.width + 1)
 
-    return max(above, key=fullness)
+    # Below a full row, one that holds values is data with a word among its numbers.
+    full = next((i for i in above if filled(rows[i]) >= max(layout.width - 1, 2) and fullness(i)[0]), first)
+    above = [i for i in above if i <= full or not _holds_values(rows[i], rows[first:], layout)]
+    header = max(above, key=lambda i: (*fullness(i), sections[i]))
+    if (rival := max(above, key=fullness)) != header and not any(map(is_measure, rows[rival])):
+        warn(
+            f"{_quoted(rows[rival])} in {name} was taken for a title, and {_quoted(rows[header])} for the names of "
+            f"the columns. If the first are the names, pass skip={rival} (--skip {rival})."
+        )
+    return header
+
+
+def _quoted(row: Row) -> str:
+    return repr(", ".join(filter(None, row))[:60])
+
+
+def _recurs(row: Row, below: Sequence[Row]) -> bool:
+    """Whether one of the row's words comes again in its column, in a row that is not a copy of it."""
+    words = [(j, cell) for j, cell in enumerate(row) if cell and not is_measure(cell)]
+    return any(j < len(other) and other[j] == cell and other != row for j, cell in words for other in below)
+
+
+def _holds_values(row: Row, below: Sequence[Row], layout: Layout) -> bool:
+    return (layout.measures(row)[0] > 0 and not _are_periods(row, layout)) or _recurs(row, below)
+
+
+def _require_names(row: Row, below: Sequence[Row], name: str) -> None:
+    """Columns may be named 1, 2, 3 beside a word, but hardly 0.455, or as one of their own categories."""
+    if all(is_number(cell) for cell in row if cell) or any(map(_FRACTION.fullmatch, row)) or _recurs(row, below):
+        raise LinmodError(
+            f"{name} starts with numbers, and not with the names of its columns: {_quoted(row)}. Add a row of names, "
+            "or if these are the names, pass the number of lines above them, as in skip=0 (--skip 0)."
+        )
 
 
 def _are_periods(row: Row, layout: Layout) -> bool:
@@ -96,7 +130,7 @@ def count_notes(last: Sequence[Row], first: Sequence[Row], layout: Layout, name:
     """How many of the `last` rows lie below the table, whose `first` rows show what its data looks like.
 
     A row that holds a measurement is data, unless it is labelled as a note or a total. With a `name`, leaving
-    out a total gives a warning.
+    out a total, or a note that could be a row of data, gives a warning.
     """
 
     def label(row: Row) -> str:
@@ -109,30 +143,40 @@ def count_notes(last: Sequence[Row], first: Sequence[Row], layout: Layout, name:
         return bool(_NOTE.match(label(row))) and (layout.is_sparse(row) or not layout.measures(row)[0])
 
     def is_wordy(row: Row) -> bool:
-        return layout.width > 1 and (layout.measures(row)[1] > 0 or len(" ".join(row).split()) > 3)
+        is_misplaced = filled(row) == layout.measures(row)[1] == 1 and label(row)[0].isalpha()
+        return layout.width > 1 and (is_misplaced or any(len(cell.split()) > 3 for cell in row))
+
+    def left_out(row: Row, what: str) -> None:
+        if name is not None:
+            warn(f"{_quoted(row)} at the end of {name} was left out as {what}")
 
     start = len(last)
     while start and (is_bare(last[start - 1]) or is_marked(last[start - 1])):
         start -= 1
     # Data may have bare rows of its own; then a note must say that it is one.
-    body = [row for row in [*first[: -(len(last) - start) or None], *last[:start]] if filled(row)]
-    is_unusual = bool(body) and start < len(last) and not any(map(is_bare, body))
+    body = [row for row in [*first[: -(len(last) - start) or None], *last[:start]] if start < len(last) and any(row)]
+    is_unusual = bool(body) and not any(map(is_bare, body))
+    is_double_spaced = start > 2 and not any(map(filled, last[start - 2 :: -2]))
+    margin = min((row.index(label(row)) for row in body), default=0) if is_unusual else 0
     end = start
     while end < len(last) and not is_marked(last[end]):
-        rest = last[end:]
-        if is_unusual and any(map(is_wordy, itertools.takewhile(filled, rest) if filled(rest[0]) else ())):
+        is_at_margin = any(last[end][: margin + 1])
+        if is_unusual and is_at_margin and any(map(is_wordy, itertools.takewhile(filled, last[end:]))):
+            if not layout.measures(last[end])[1]:
+                left_out(last[end], "a note. If it is data, write NA in its empty cells.")
             break
-        if is_unusual and not filled(rest[0]):
+        if is_unusual and not filled(last[end]) and not (is_double_spaced and any(map(filled, last[end : end + 2]))):
             break
         end += 1
     while end and not filled(last[end - 1]):
         end -= 1
-    if end > 1 and layout.measured and _TOTAL.fullmatch(word := label(last[end - 1])):
-        others = [*first[: -(len(last) - end + 1)], *last[: end - 1]]
+    total = end - 1
+    while total > 0 and _BELOW_TOTAL.fullmatch(label(last[total])):
+        total -= 1
+    if total > 0 and layout.measured and _TOTAL.fullmatch(word := label(last[total])):
+        others = [*first[: total - len(last)], *last[:total]]
         if not any(word in row for row in others):
-            end -= 1
-            if name is not None:
-                warn(
-                    f"the last row of {name}, {word!r}, was left out as a total. If it is data, give it another label."
-                )
+            for row in last[total:end]:
+                left_out([label(row)], "a total. If it is data, give it another label.")
+            end = total
     return len(last) - end

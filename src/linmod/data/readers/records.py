@@ -5,7 +5,6 @@ When Polars parses only some columns, it passes over rows with too many fields, 
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +23,6 @@ BLOCK_BYTES = 8 << 20
 LONGEST_RECORD = 64 << 20
 _LAST_BYTES = 1 << 16  # the last block has at least so many, to hold all the notes below the table
 _CACHED_BYTES = 1 << 18
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _ONE = np.uint64(1)
 
 
@@ -43,14 +41,6 @@ class Recoded(io.RawIOBase):
         size = min(len(buffer), len(self._pending))
         buffer[:size], self._pending = self._pending[:size], self._pending[size:]
         return size
-
-
-def detect_encoding(content: bytes) -> str | None:
-    from charset_normalizer import from_bytes
-
-    # Its own ranking looks for prose, and can take a table in UTF-8 for Windows-1252.
-    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    return min((match.encoding for match in matches), key=_ENCODINGS.index, default=None)
 
 
 def blocks(stream: IO[bytes], sep: str, name: str) -> Iterator[tuple[bytes, bool]]:
@@ -91,23 +81,23 @@ def _ends_in_quotes(block: bytes, sep: str) -> bool:
     return closed is not None and closed.end() < len(block)
 
 
-def split_rows(text: str, sep: str, strict: bool = False) -> Any:
+def split_rows(text: str, sep: str) -> Any:
     """A `csv.reader`, which forgives what Polars does not."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
-    return csv.reader(io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=True, strict=strict)
+    return csv.reader(io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=True)
 
 
-def rewritten(text: str, sep: str) -> "Records":
-    """The same rows with regular quoting, and without blank fields at their ends."""
+def rewritten(text: str, sep: str, width: int) -> "Records":
+    """The same rows with regular quoting, and without blank fields past the `width`."""
     text = re.sub(rf'" +(?=[{re.escape(sep)}\r\n]|$)', '"', text) if sep != " " else text
     rows = split_rows(text + '\n"end"', sep)
     output = io.StringIO()
     writer, last = csv.writer(output, lineterminator="\r\n"), None
     for row in rows:
         if last is not None:
-            while last and not last[-1].strip():
+            while len(last) > width and not last[-1].strip():
                 last.pop()
-            writer.writerow(last)
+            writer.writerow(last if any(last) else [])
         last = row
     if last != ["end"]:
         raise csv.Error(f"the quote before {(last or [''])[-1][:30]!r} is never closed")

@@ -119,6 +119,8 @@ PARSERS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "logical": logicals,
 }
 NUMBER = {decimal: re.compile(_dressed(decimal)) for decimal in NUMBER_KINDS}
+# Spellings that a copy of the number would lose: 007, 1E5, more digits than a float holds, and units.
+CODE = re.compile(rf"0[0-9]|[0-9]+E[0-9]+$|[0-9]{{16,}}$|.*{UNIT}")
 _MANY_NUMBERS = 10  # so many different ones are measurements, and not the names of categories
 _TRUTHS = frozenset({"true", "false", "t", "f"})
 

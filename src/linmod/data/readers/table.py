@@ -11,12 +11,21 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from linmod.data.ids import ROW_NAMES
-from linmod.data.readers.evidence import Conventions, Evidence, Reading, examine, judge, trimmed
+from linmod.data.readers.evidence import (
+    Conventions,
+    Evidence,
+    Reading,
+    are_plain_words,
+    examine,
+    judge,
+    trimmed,
+    without,
+)
 from linmod.data.readers.file import DataFile
 from linmod.data.readers.options import ReadOptions
 from linmod.errors import LinmodError, listing, suggestion
 
-_MANY_ROWS = 10_000
+_FEW_ROWS, _MANY_ROWS = 1000, 10_000
 _INDEX = re.compile(r"|Unnamed: 0|\.\.\.1|__index_level_0__")
 
 
@@ -88,14 +97,14 @@ class Table(ABC):
 
     @abstractmethod
     def columns(self, names: Sequence[str], as_given: bool = False) -> list[Column]:
-        """`as_given` is for showing and copying: codes such as 007 stay text."""
+        """`as_given` is for showing and copying: codes such as 007 stay text, and so does NA among words."""
 
     def everything(self, as_given: bool = False) -> list[Column]:
         columns = self.columns(list(self.places), as_given)
         return [each for each in columns if each.values.name not in self.spare or each.values.count()]
 
     def trimmed(self, name: str, raw: pl.Series) -> pl.Series:
-        return trimmed(raw, self.options.missing_words(name))
+        return trimmed(raw, ["NA", *self.options.missing_words(name)])
 
     def reading(self, name: str, evidence: Evidence, as_given: bool) -> Reading:
         reading = Reading() if self.is_text(name) else judge(name, evidence, self.conventions)
@@ -107,22 +116,30 @@ class Table(ABC):
 
     def from_text(self, name: str, raw: pl.Series, as_given: bool) -> Column:
         """A whole column of cells, as the type that they spell."""
-        if len(raw) > _MANY_ROWS and (values := self._from_distinct(name, raw, as_given)) is not None:
+        is_repetitive = len(raw) <= _FEW_ROWS or raw[:_MANY_ROWS].n_unique() <= 0.8 * min(len(raw), _MANY_ROWS)
+        if is_repetitive and (values := self._from_distinct(name, raw, as_given)) is not None:
             return Column(self.finished(name, values))
         text = self.trimmed(name, raw)
         evidence, parsed = (Evidence(), {}) if self.is_text(name) else examine(text)
         reading = self.reading(name, evidence, as_given)
+        if as_given and reading.kind == "text":
+            return Column(trimmed(raw).alias(name), reading.doubt)
         return Column(self.finished(name, reading.convert(text, parsed.get(reading.kind))), reading.doubt)
 
     def _from_distinct(self, name: str, raw: pl.Series, as_given: bool) -> pl.Series | None:
-        """The same from each distinct cell once, where cells repeat and no count or row number matters."""
-        if raw[:_MANY_ROWS].n_unique() > 0.8 * _MANY_ROWS:
+        """The same from each distinct cell once, where no count or row number matters."""
+        distinct = raw if len(raw) <= _FEW_ROWS else raw.unique()
+        if len(distinct) <= _FEW_ROWS:
+            cells = set(distinct.to_list())
+            if not self.options.missing_words(name) and are_plain_words(list(cells - {None, "", "NA"})):
+                missing = [""] if as_given else ["", "NA"]
+                return raw if cells.isdisjoint(missing) else without(raw, missing)
+        if len(raw) <= _MANY_ROWS:
             return None
-        distinct = raw.unique()
         text = self.trimmed(name, distinct)
         evidence, parsed = examine(text)
         reading = self.reading(name, evidence, as_given)
-        if reading.doubt or (reading.kind == "text" and text.str.contains("[0-9]").any() and not self.is_text(name)):
+        if reading.doubt or (reading.kind == "text" and (as_given or text.str.contains("[0-9]").any())):
             return None
         values = reading.convert(text, parsed.get(reading.kind))
         return raw if values.equals(distinct) else raw.replace_strict(distinct, values, return_dtype=values.dtype)
