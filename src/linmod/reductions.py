@@ -52,12 +52,15 @@ class Moments:
         return math.sqrt(self.squares / (self.count - 1)) if self.count > 1 else math.nan
 
 
-def quantiles(fold: Fold[Vector], probabilities: Sequence[float] | Vector) -> Vector:
+def quantiles(fold: Fold[Vector], probabilities: Sequence[float] | Vector, count: int = 0) -> Vector:
     """Exact sample quantiles (R's default, type 7) of values without NaN.
 
     One pass if the values fit in `_MOST_HELD`; otherwise each further pass narrows the search by 16 bits.
+    A caller that knows their `count` spares the pass that finds them too many.
     """
-    count, pieces = fold(lambda values: (len(values), [values]), _hold)
+    pieces: list[Vector] = []
+    if count <= _MOST_HELD:
+        count, pieces = fold(lambda values: (len(values), [values]), _hold)
     if not count:
         return np.full(len(probabilities), np.nan)
     places = np.asarray(probabilities, dtype=np.float64) * (count - 1)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from linmod.data.datasets import DATASETS, dataset
-from linmod.data.inputs import as_source
+from linmod.data.inputs import as_source, scheduler_source
 from linmod.data.source import Source
 from linmod.errors import LinmodError
 
@@ -36,6 +36,7 @@ class DataOptions:
     labels: Annotated[bool, typer.Option(help="Make factors of a survey file's value labels.")] = True
     dates: Annotated[str | None, _option("dmy|mdy", "The order of day and month in dates.")] = None
     text: Annotated[list[str] | None, _option("COLUMN", "A column to keep as text. Repeatable.")] = None
+    scheduler: Annotated[str | None, _option("ADDRESS", "A Dask scheduler whose workers read the files.")] = None
 
     @property
     def read_options(self) -> dict[str, Any]:
@@ -49,6 +50,8 @@ class DataOptions:
         return [Path("/dev/stdin")] if self.data == STDIN else []
 
     def source(self) -> Source:
+        if self.scheduler is not None:
+            return scheduler_source(self.scheduler, self.data, **self.read_options)
         if self.data == STDIN:
             from linmod.data.files import file_source
             from linmod.data.readers.file import DataFile

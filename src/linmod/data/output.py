@@ -15,12 +15,15 @@ Series: TypeAlias = Any  # a Polars or pandas Series
 
 def frame_of(columns: Mapping[str, Any]) -> pl.DataFrame:
     """A Polars frame from arrays, lists or series, in which NaN is null."""
-    return pl.DataFrame([_series(name, values) for name, values in columns.items()])
+    series = [_series(name, values) for name, values in columns.items()]
+    return series[0].to_frame().hstack(series[1:]) if series else pl.DataFrame()  # quicker than the constructor
 
 
 def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, np.ndarray):
         return pl.Series(name, values, nan_to_null=True)
+    if isinstance(values, tuple) and values and isinstance(values[0], str):
+        return pl.Series(name, values, pl.String, strict=False)
     series = pl.Series(name, values, strict=False)
     return series.fill_nan(None) if series.dtype.is_float() and series.is_nan().any() else series
 
@@ -59,6 +62,10 @@ class PandasOutput(Output):
     index: Any = None
 
     def table(self, columns: pl.DataFrame | Mapping[str, Any]) -> Table:
+        if isinstance(columns, Mapping) and all(map(_is_ready, columns.values())):
+            import pandas as pd
+
+            return pd.DataFrame({name: np.array(values) for name, values in columns.items()}, copy=False)
         return _to_pandas(super().table(columns), None)
 
     def matrix(self, values: Matrix, columns: Sequence[str], rows: Sequence[str]) -> Table:
@@ -71,6 +78,13 @@ class PandasOutput(Output):
 
     def column(self, frame: pl.DataFrame | pl.LazyFrame) -> Series:
         return self.rows(frame).iloc[:, 0]
+
+
+def _is_ready(values: Any) -> bool:
+    """Whether pandas can take the column as it is, without Polars to settle its type."""
+    if isinstance(values, np.ndarray):
+        return values.dtype == np.float64
+    return isinstance(values, tuple) and bool(values) and all(isinstance(value, str) for value in values)
 
 
 def _to_pandas(frame: pl.DataFrame, index: Any) -> Table:

@@ -37,7 +37,8 @@ def residual_quartiles(fit: Fit) -> list[float]:
     def fold(task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
         return fit.fold(lambda rows: task(rows.weighted_residuals), merge)
 
-    return fit.remember("residual_quartiles", lambda: list(quantiles(fold, [0, 0.25, 0.5, 0.75, 1]).tolist()))
+    count = fit.tally.used + fit.tally.zero_weight
+    return fit.remember("residual_quartiles", lambda: list(quantiles(fold, [0, 0.25, 0.5, 0.75, 1], count).tolist()))
 
 
 def residuals_by_id(fit: Fit) -> list[tuple[str, float]]:
