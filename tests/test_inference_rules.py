@@ -220,16 +220,52 @@ def test_equations():
 
 def test_sentences():
     fit = lm("log(mpg) ~ wt * factor(am) + log(hp) + drat", CARS)
-    weight, gearbox, power, axle, _ = fit.explain().splitlines()
-    assert weight.startswith("When factor(am) is 0, a 1-unit increase in wt")
+    weight, gearbox, power, axle, _, note = fit.explain().splitlines()
+    assert weight.startswith("When am is 0, a 1-unit increase in wt")
     assert f"decrease of {-100 * math.expm1(fit.coefficients['wt']):.4g}% in mpg" in weight
     assert "When wt is 0" in gearbox and "reference level" in gearbox
     assert (
         f"decrease of {100 - 100 * 1.01 ** fit.coefficients['log(hp)']:.4g}%" in power and "1% increase in hp" in power
     )
     assert "includes zero" in axle and "includes zero" not in power
-    assert "holding wt, factor(am) and log(hp) constant" in axle
+    assert "holding wt, am and hp constant" in axle and "geometric mean of mpg" in note
     assert "<b>" not in lm("y ~ `<b>`", MIXED.rename({"x": "<b>"})).explain()._repr_html_()
+
+
+def test_an_interval_has_the_sign_of_its_words():
+    fit = lm("mpg ~ wt * factor(am) + drat", CARS)
+    (_, wt, _, drat, product), lines = fit.tidy().iter_rows(named=True), fit.explain().splitlines()
+    for row, line in ((wt, lines[0]), (product, lines[3])):
+        assert f"CI {-row['conf_high']:.4g} to {-row['conf_low']:.4g})" in line
+    assert f"CI {-drat['conf_low']:.4g} lower to {drat['conf_high']:.4g} higher)" in lines[2]
+
+
+@pytest.mark.parametrize(
+    ("formula", "said", "unsaid"),
+    [
+        ("mpg ~ poly(wt, 2) * factor(am)", "other predictors at typical values", "poly(wt, 2) is 0"),
+        ("mpg ~ wt + I(wt^2) * factor(am)", "When I(wt^2) is 0", "holding wt"),
+        ("mpg ~ wt + I(wt^2) + hp", "holding wt constant", "I(wt^2) constant"),
+        ("mpg ~ wt + I(wt > 3)", "holding I(wt > 3) constant", "factor"),
+        ("I(2 * wt + 1) ~ wt + hp", "the fit is exact", "CI"),
+        ("scale(mpg) ~ wt", "standard deviations in mpg", "scale"),
+        ("mpg ~ day * wt", "When day is 1970-01-01", "When day is 0"),
+        ("mpg ~ wt * hp * qsec", "The interaction between a 1-unit increase in wt and", "in turn"),
+    ],
+)
+def test_sentences_say_only_what_can_be(formula, said, unsaid):
+    text = lm(formula, CARS.with_columns(day=(pl.int_range(32) + 19_000).cast(pl.Date))).explain()
+    assert said in text and unsaid not in text
+
+
+def test_rounding_in_a_perfect_fit_is_not_significant():
+    fit, small = lm("I(2 * x) ~ x + g", MIXED), lm("I(2 * x) ~ x", MIXED)
+    for table in (fit.anova(), fit.anova(2), fit.anova(3), fit.drop1()):
+        assert table["p_value"][0] < 1e-100 and table["p_value"][1] is None
+    for table in (fit.pairwise("g"), small.add1("g"), linmod.anova(small, fit)):
+        assert table["p_value"].is_null().all()
+    assert math.isnan(fit.hypothesis("g").p_value) and math.isnan(fit.hypothesis("x = 2").p_value)
+    assert all("no change" in line for line in fit.explain().splitlines()[1:])
 
 
 def test_sentences_pass_over_a_redundant_term():

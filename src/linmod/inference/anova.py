@@ -17,9 +17,9 @@ from linmod.formula.terms import Term
 from linmod.formula.tree import Call, Name
 from linmod.inference.distributions import f_p_value
 from linmod.inference.grid import coding_of
-from linmod.inference.measures import explained_squares, has_signal, log_likelihood
+from linmod.inference.measures import explained_squares, log_likelihood
 from linmod.inference.restate import Change, Restatement, refit_with
-from linmod.inference.spans import gained_with, lost_if_zero, lost_without
+from linmod.inference.spans import gained_with, is_evidence, lost_if_zero, lost_without
 
 NUMERALS = {1: "I", 2: "II", 3: "III"}
 
@@ -51,7 +51,9 @@ def anova(fit: Fit, type: int | str = 1) -> dict[str, Any]:
     if kind > 1:
         squares = table["sum_sq"][:-1]
         with np.errstate(invalid="ignore"):
-            shares = np.where((table["df"][:-1] > 0) & has_signal(fit), squares / (squares + fit.solution.rss), np.nan)
+            shares = np.where(
+                (table["df"][:-1] > 0) & is_evidence(fit, squares), squares / (squares + fit.solution.rss), np.nan
+            )
         table["partial_eta_squared"] = np.append(shares, np.nan)
     return table
 
@@ -65,7 +67,9 @@ def sums_of_squares(fit: Fit) -> dict[str, Any]:
 
 def _table(title: str, rows: Sequence[_Row], fit: Fit, tested: int) -> dict[str, Any]:
     names, df, squares = _columns(rows)
-    tests = f_test(squares, df * (np.arange(len(rows)) < tested) * has_signal(fit), fit.solution.rss, fit.df_residual)
+    tests = f_test(
+        squares, df * (np.arange(len(rows)) < tested) * is_evidence(fit, squares), fit.solution.rss, fit.df_residual
+    )
     return {title: names, "df": df, "sum_sq": squares, "mean_sq": squares / np.where(df > 0, df, np.nan), **tests}
 
 
@@ -152,7 +156,7 @@ def drop1(fit: Fit) -> dict[str, Any]:
     free = [place for place, above in enumerate(containing(fit.design.terms.terms)) if not above]
     names, df, squares = _columns(_dropped(fit, free))
     rss = fit.solution.rss + squares
-    tests = f_test(squares, df * has_signal(fit), fit.solution.rss, fit.df_residual)
+    tests = f_test(squares, df * is_evidence(fit, squares), fit.solution.rss, fit.df_residual)
     return {
         "term": names,
         "df": df,
@@ -187,7 +191,7 @@ def add1(fit: Fit, scope: str | Sequence[str]) -> dict[str, Any]:
     )
     rank = int((solution.kept < spans[0].start).sum())
     rss = solution.rss + np.array([np.sum((solution.effects[rank:] - part.effects) ** 2) for part in parts])
-    tests = f_test(squares, df * has_signal(joint), rss, joint.nobs - rank - df)
+    tests = f_test(squares, df * is_evidence(joint, squares), rss, joint.nobs - rank - df)
     return {"term": names, "df": df, "sum_sq": squares, "rss": rss, "aic": _aic(joint, rss, rank + df), **tests}
 
 

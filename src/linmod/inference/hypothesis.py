@@ -8,9 +8,10 @@ from linmod.arrays import Matrix, Vector
 from linmod.errors import LinmodError, listing
 from linmod.fit import Fit
 from linmod.inference.distributions import f_critical, f_p_value
-from linmod.inference.measures import has_signal, wald_f
+from linmod.inference.measures import wald_f
 from linmod.inference.restrictions import RestrictionReader
 from linmod.inference.results import TestResult
+from linmod.inference.spans import is_evidence
 from linmod.solver.triangle import solve_upper
 
 
@@ -56,7 +57,7 @@ def wald_statistic(fit: Fit, functions: Matrix, values: Vector) -> float:
     basis, triangle = np.linalg.qr(whitened.T)
     middle = None if fit.covariance.middle is None else basis.T @ fit.covariance.middle @ basis
     distances = solve_upper(triangle, gaps, transposed=True)
-    return wald_f(distances, middle, fit.covariance.scale) if has_signal(fit) else np.nan
+    return wald_f(distances, middle, fit.covariance.scale) if is_evidence(fit, float(distances @ distances)) else np.nan
 
 
 def _independent(forms: Matrix) -> Matrix:

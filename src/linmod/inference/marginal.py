@@ -35,7 +35,7 @@ def slopes(fit: Fit, x: str, by: Names = None, at: Any = None, level: float = 0.
         raise LinmodError(f"a slope is taken along one predictor, named by text, not {x!r}.")
     groups = _names(by) or ([x] if at is not None and not isinstance(at, Mapping) else [])
     grid = reference_grid(fit, groups, _values(at, groups), slope=x)
-    table = grid_estimates(fit, grid, level)
+    table = _tested(fit, grid_estimates(fit, grid, level))
     return _beside(grid.columns(), {name: table[name] for name in (*_INTERVAL, "statistic", "p_value")})
 
 
@@ -55,11 +55,16 @@ def pairwise(
     starts = np.arange(0, len(grid.offsets), count)
     families = [_differences(fit, grid.functions[i : i + count], grid.offsets[i : i + count]) for i in starts]
     estimate, std_error = (np.array(each) for each in zip(*families, strict=True))
-    table = _adjusted(estimate, std_error, fit.covariance.df, level, adjust)
+    table = _tested(fit, _adjusted(estimate, std_error, fit.covariance.df, level, adjust))
     labels = pl.Series(_cell_labels(grid.axes[: len(factors)]))
     contrasts = labels.gather(np.tile(first, len(starts))) + " - " + labels.gather(np.tile(second, len(starts)))
     shown = {name: column.gather(starts.repeat(len(first))) for name, column in _group_columns(grid, groups).items()}
     return {"contrast": contrasts} | _beside(shown, {name: column.ravel() for name, column in table.items()})
+
+
+def _tested(fit: Fit, table: dict[str, Matrix]) -> dict[str, Matrix]:
+    """A perfect fit has no tests: its errors are rounding, beside which any other rounding looks significant."""
+    return table | {name: np.full_like(table[name], np.nan) for name in ("statistic", "p_value") if fit.is_perfect}
 
 
 def _names(given: Names) -> list[str]:

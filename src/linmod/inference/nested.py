@@ -16,7 +16,8 @@ from linmod.fit import Fit
 from linmod.formula.evaluate import evaluate
 from linmod.formula.values import is_missing
 from linmod.inference.anova import f_test
-from linmod.inference.measures import glance, has_signal
+from linmod.inference.measures import glance
+from linmod.inference.spans import is_evidence
 from linmod.rows import Rows, Scorer
 
 _SAME_ROWS = "Fit them to the same rows, for instance after dropping those with missing values."
@@ -43,7 +44,7 @@ def nested_anova(fits: Sequence[Fit]) -> dict[str, Any]:
     df = -np.diff(df_residual)
     squares = np.sign(df) * np.maximum(np.sign(df) * -np.diff(rss), 0) + 0.0  # rounding must not flip a sign
     largest = min(fits, key=lambda fit: fit.df_residual)
-    tests = f_test(squares, df * has_signal(largest), largest.solution.rss, largest.df_residual)
+    tests = f_test(squares, df * is_evidence(largest, squares), largest.solution.rss, largest.df_residual)
     steps = {name: np.append(np.nan, values) for name, values in {"sum_sq": squares, **tests}.items()}
     return {"df_residual": df_residual, "rss": rss, "df": [None, *df.tolist()], **steps}
 

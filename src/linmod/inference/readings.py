@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
@@ -15,9 +15,11 @@ from linmod.design.variables import Categorical, Numeric
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.formula.terms import Term
+from linmod.formula.tree import quote_name
 from linmod.inference.anova import containing
 from linmod.inference.coefficients import t_table
 from linmod.inference.grid import coding_of, grid_estimates, reference_grid
+from linmod.inference.spans import is_evidence
 from linmod.inference.typical import inputs_of
 
 
@@ -71,7 +73,7 @@ def readings(fit: Fit, level: float, most: int) -> Iterator[Reading]:
     ):
         given = {label: _origin(fit, label) for other in above for label in terms[other] if label not in term}
         present = (label for label in inputs if label in active or label in design.terms.offsets)
-        held = [label for label in present if label not in term and label not in given]
+        held = _held([label for label in present if label not in term and label not in given], term, given, inputs)
         curved = [
             column
             for label in term
@@ -80,7 +82,7 @@ def readings(fit: Fit, level: float, most: int) -> Iterator[Reading]:
             if len(numeric[label].suffixes) > 1 or (len(inputs[label]) == 1 and readers[column] > 1)
         ]
         if curved:
-            yield Reading(term, held=held, curved_in=list(dict.fromkeys(curved)))
+            yield Reading(term, curved_in=list(dict.fromkeys(curved)))
             continue
         choices = [_choices(fit, label, label in full and len(term) > 1, label in full, most) for label in term]
         listed = [
@@ -89,6 +91,21 @@ def readings(fit: Fit, level: float, most: int) -> Iterator[Reading]:
         ]
         count = len(design.spans[place]) - (len(term) == 1 and len(full))
         yield Reading(term, listed, max(count - len(listed), 0), given, held)
+
+
+def _held(others: Sequence[str], term: Term, given: Iterable[str], inputs: Mapping[str, list[str]]) -> list[str]:
+    """The columns behind the other variables; a variable itself where it reads a column that the term moves."""
+    moving, fixed = ({column for label in labels for column in inputs[label]} for labels in (term, given))
+    names = (
+        name
+        for label in others
+        for name in (
+            [quote_name(column) for column in inputs[label] if column not in fixed]
+            if moving.isdisjoint(inputs[label])
+            else [label]
+        )
+    )
+    return list(dict.fromkeys(names))
 
 
 def _in_dropped_terms(fit: Fit) -> Mask:
@@ -144,8 +161,10 @@ def estimate_of(fit: Fit, function: Vector, level: float) -> Estimate:
         vectors = solution.null_space[:, ~_in_dropped_terms(fit)[solution.aliased]]
         if (np.abs(row @ vectors) > 1e-8 * np.abs(row) @ np.abs(vectors)).any():
             return Estimate(math.nan, math.nan, math.nan)
-    std_error = np.sqrt(fit.covariance.variances(row @ solution.inverse))
-    table = t_table(row @ solution.coefficients, std_error, fit.covariance.df, level)
+    whitened, value = row @ solution.inverse, row @ solution.coefficients
+    if fit.is_perfect and whitened.any():
+        value = np.where(is_evidence(fit, value**2 / np.sum(whitened**2)), value, 0.0)
+    table = t_table(value, np.sqrt(fit.covariance.variances(whitened)), fit.covariance.df, level)
     return Estimate(*(float(table[name][0]) for name in ("estimate", "conf_low", "conf_high")))
 
 

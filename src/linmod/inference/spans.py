@@ -8,10 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linmod.arrays import Indices, Matrix, Vector
+from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.fit import Fit
 from linmod.solver.solution import Solution
 
 _DEPENDENT = 1e-8  # among vectors of length 1
+
+
+def is_evidence(fit: Fit, squares: Vector | float) -> Mask:
+    """False for a sum of squares that is only rounding in a perfect fit, where a test would divide it by rounding."""
+    size = fit.totals.centered_squares + fit.totals.weight * fit.totals.mean**2
+    return np.asarray((np.abs(squares) > 1e-26 * size) | (not fit.is_perfect))
 
 
 class Part(NamedTuple):

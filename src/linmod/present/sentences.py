@@ -10,21 +10,26 @@ from linmod.design.variables import Numeric
 from linmod.errors import counted
 from linmod.fit import Fit
 from linmod.formula.evaluate import arguments_of
-from linmod.formula.tree import Call, Literal, Node, deparse
+from linmod.formula.tree import Call, Literal, Node, children, deparse
 from linmod.formula.values import label as value_text
 from linmod.inference.distributions import check_level
 from linmod.inference.readings import Comparison, Estimate, Reading, Step, estimate_of, readings, slopes_along
+from linmod.inference.typical import inputs_of
 from linmod.present.numbers import significant
+from linmod.present.phrases import names
 from linmod.present.text import Text
 
 _MOST_COMPARISONS = 12
 _MOST_NAMED = 6
 _BASES = {"log": math.e, "log2": 2.0, "log10": 10.0, "log1p": math.e}
+_FACTORS = ("factor", "as.factor", "ordered", "as.ordered", "as.character")
 _UNITS = {None: "unit", "date": "day", "datetime": "second", "duration": "second"}
 
 
 def explain(fit: Fit, level: float = 0.95) -> Text:
-    lines = sentences(fit, level)
+    lines, terms = sentences(fit, level), fit.design.terms
+    if (log := _logarithm(terms.variables[str(terms.response)])) and any("% in " in line for line in lines):
+        lines.append(f"As the response is a logarithm, the average is the geometric mean of {log.of}.")
     if fit.covariance.middle is not None:
         lines.append(f"The intervals use these standard errors: {fit.covariance.name}.")
     if fit.search is not None:
@@ -59,8 +64,14 @@ def _logarithm(node: Node) -> _Logarithm | None:
     return _Logarithm(f"1 + {inner}" if node.function == "log1p" else inner, math.log(base))
 
 
+def _scaled_from(node: Node) -> str | None:
+    """What a plain scale() standardizes."""
+    is_scale = isinstance(node, Call) and node.function == "scale" and len(node.arguments) == 1
+    return deparse(children(node)[0]) if is_scale else None
+
+
 def _joined(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+    return names(items, len(items))
 
 
 class _Writer:
@@ -68,7 +79,9 @@ class _Writer:
         terms = fit.design.terms
         self.fit, self.level = fit, level
         self.log = _logarithm(terms.variables[str(terms.response)])
-        self.response = str(terms.response) if self.log is None else self.log.of
+        scaled = _scaled_from(terms.variables[str(terms.response)])
+        self.response = self.log.of if self.log else scaled or str(terms.response)
+        self.unit = "%" if self.log else " standard deviations" if scaled else ""
         self.curves: set[str] = set()
 
     def average(self) -> str:
@@ -76,12 +89,16 @@ class _Writer:
         if not terms.intercept:
             return "The model has no coefficients to explain."
         mean, less = estimate_of(self.fit, np.ones(1), self.level), "".join(f" less {each}" for each in terms.offsets)
-        return f"The mean of {terms.response}{less} is {significant(mean.value)}{self._interval(mean, '')}."
+        return f"The mean of {terms.response}{less} is {significant(mean.value)}{self._interval(mean)}."
 
     def lines(self, reading: Reading) -> list[str]:
         name = ":".join(reading.term)
         if reading.curved_in:
             return [self._curve(name, reading)]
+        if curves := [label for label in reading.given if self._has_columns(label)]:
+            return [
+                f"The term {name} interacts with the curve {_joined(curves)} and cannot be read alone; see means()."
+            ]
         if not reading.comparisons[0].steps:
             return [f"The term {name} gives each combination of {_joined(reading.term)} its own mean; see means()."]
         lines = [self._sentence(each, reading) for each in reading.comparisons]
@@ -89,83 +106,102 @@ class _Writer:
             lines.append(f"The term {name} has {counted(reading.unlisted, 'more comparison')}; see tidy().")
         return lines
 
+    def _has_columns(self, label: str) -> bool:
+        """Whether a number is spread over several columns, which need never be zero together."""
+        variable = self.fit.design.variables[label]
+        return isinstance(variable, Numeric) and len(variable.suffixes) > 1
+
     def _sentence(self, comparison: Comparison, reading: Reading) -> str:
-        first, *others = sorted(comparison.steps, key=lambda step: step.level is not None)
-        size = math.prod(self._step(step)[1] for step in comparison.steps)
-        estimate = self._scaled(comparison.estimate, size)
-        subject = self._step(first)[0]
-        if others:
-            further = ", and that in turn ".join(self._further(step) for step in others)
-            subject = f"the difference in {self.response} associated with {subject}"
-            if self.log:
-                subject = subject.replace("difference", "ratio", 1)
+        steps = sorted(comparison.steps, key=lambda step: step.level is not None)
+        estimate = self._scaled(comparison.estimate, math.prod(self._step(step)[1] for step in steps))
+        subject = self._subject(steps[:-1] or steps)
         conditions = self._conditions({**comparison.within, **reading.given})
+        amount, falls = significant(abs(estimate.value)) + self.unit, estimate.value < 0
         if math.isnan(estimate.value):
-            what = (
-                f"how {subject} changes {further}"
-                if others
-                else f"the difference in {self.response} associated with {subject}"
-            )
-            start = f"{conditions}these" if conditions else "These"
-            return f"{start} rows cannot determine {what}, as columns are aliased."
-        amount = significant(abs(estimate.value)) + "%" * bool(self.log)
-        interval = self._interval(estimate, "%" * bool(self.log))
-        if len(others) > 1:
-            change = f"changes {further} by {significant(estimate.value)}{'%' * bool(self.log)}"
-        elif others:
-            change = f"is {amount} {'lower' if estimate.value < 0 else 'higher'} {further}"
+            what = f"how {subject} changes {self._further(steps[-1])}" if len(steps) > 1 else subject
+            text = f"{conditions}these rows cannot determine {what}, as columns are aliased."
+            return text[0].upper() + text[1:]
+        if len(steps) > 1:
+            claim = f"{subject} is {amount} {'lower' if falls else 'higher'} {self._further(steps[-1])}"
         else:
-            direction = "a decrease" if estimate.value < 0 else "an increase"
-            change = f"is associated with {direction} of {amount} in {self.response} on average"
-        text = f"{conditions}{subject} {change}{interval}{self._held(reading.held)}."
-        if estimate.low <= 0 <= estimate.high:
+            change = f"{'a decrease' if falls else 'an increase'} of {amount}" if estimate.value else "no change"
+            claim = f"{self._step(steps[0])[0]} is associated with {change} in {self.response} on average"
+        text = f"{conditions}{claim}{self._interval_of_size(estimate)}{self._held(reading.held)}."
+        if self._includes_zero(estimate):
             text += " The interval includes zero, so the direction is uncertain."
         return text[0].upper() + text[1:]
+
+    def _subject(self, steps: Sequence[Step]) -> str:
+        words = _joined([self._step(step)[0] for step in steps])
+        if len(steps) > 1:
+            return f"the interaction between {words}"
+        if self.log:
+            return f"the factor by which {self.response} differs with {words}"
+        return f"the difference in {self.response} associated with {words}"
+
+    def _name(self, label: str) -> str:
+        """factor(x) as x, whose values its levels are."""
+        node = self.fit.design.terms.variables[label]
+        is_plain = isinstance(node, Call) and node.function in _FACTORS and len(node.arguments) == 1
+        return deparse(children(node)[0]) if is_plain else label
 
     def _step(self, step: Step) -> tuple[str, float]:
         """A step in words, and its size in the units of its column."""
         if step.level is not None:
-            return f"having {step.label} = {step.level} rather than the reference level {step.reference}", 1.0
+            level = f"{self._name(step.label)} = {step.level}"
+            return f"having {level} rather than the reference level {step.reference}", 1.0
         node, variable = self.fit.design.terms.variables[step.label], self.fit.design.variables[step.label]
         assert isinstance(variable, Numeric)
         if log := _logarithm(node):
             return f"a 1% increase in {log.of}", math.log(1.01) / log.per_unit
-        if isinstance(node, Call) and node.function == "scale" and len(node.arguments) == 1:
-            return f"an increase of one standard deviation in {deparse(node.arguments[0])}", 1.0
+        if scaled := _scaled_from(node):
+            return f"an increase of one standard deviation in {scaled}", 1.0
         return f"a 1-{_UNITS[variable.time]} increase in {step.label}", 1.0
 
     def _further(self, step: Step) -> str:
         if step.level is None:
             return f"with {self._step(step)[0]}"
-        return f"for {step.label} = {step.level} compared with the reference level {step.reference}"
+        return f"for {self._name(step.label)} = {step.level} than for the reference level {step.reference}"
 
     def _scaled(self, estimate: Estimate, size: float) -> Estimate:
         values = np.array([estimate.value, estimate.low, estimate.high]) * size
         with np.errstate(over="ignore"):
             return Estimate(*(100 * np.expm1(values * self.log.per_unit) if self.log else values).tolist())
 
-    def _interval(self, estimate: Estimate, unit: str) -> str:
+    def _includes_zero(self, estimate: Estimate) -> bool:
+        return estimate.low <= 0 <= estimate.high and not self.fit.is_perfect
+
+    def _interval(self, estimate: Estimate, ends: str | None = None) -> str:
         if math.isnan(estimate.low):
             return " (too few rows for an interval)"
-        return f" ({100 * self.level:.6g}% CI {significant(estimate.low)}{unit} to {significant(estimate.high)}{unit})"
+        if self.fit.is_perfect:
+            return " (the fit is exact, so there is no interval)"
+        ends = ends or f"{significant(estimate.low)} to {significant(estimate.high)}"
+        return f" ({100 * self.level:.6g}% CI {ends})"
+
+    def _interval_of_size(self, estimate: Estimate) -> str:
+        """For words that carry the sign: the interval of a decrease is one of decreases."""
+        low, high = (significant(abs(end)) + "%" * bool(self.log) for end in (estimate.low, estimate.high))
+        if self._includes_zero(estimate):
+            return self._interval(estimate, f"{low} lower to {high} higher")
+        return self._interval(estimate, f"{high} to {low}" if estimate.value < 0 else f"{low} to {high}")
 
     def _conditions(self, given: dict[str, str | float | None]) -> str:
         """The start of a sentence that holds only at these values."""
         fixed = [self._condition(label, value) for label, value in given.items() if value is not None]
-        averaged = [label for label, value in given.items() if value is None]
-        parts = [f"when {_joined(fixed)}"] * bool(fixed) + [f"averaged over the levels of {_joined(averaged)}"] * bool(
-            averaged
-        )
-        text = "".join(f"{part}, " for part in parts)
-        return text[:1].upper() + text[1:]
+        averaged = [self._name(label) for label, value in given.items() if value is None]
+        parts = ("when", fixed), ("averaged over the levels of", averaged)
+        return "".join(f"{words} {_joined(items)}, " for words, items in parts if items)
 
     def _condition(self, label: str, value: str | float) -> str:
-        node = self.fit.design.terms.variables[label]
-        if isinstance(value, str):
-            return f"{label} is {value}"
-        if isinstance(node, Call) and node.function == "scale" and len(node.arguments) == 1:
-            return f"{deparse(node.arguments[0])} is at its mean"
-        return f"{log.of} is 1" if (log := _logarithm(node)) else f"{label} is 0"
+        node, variable = self.fit.design.terms.variables[label], self.fit.design.variables[label]
+        if not isinstance(variable, Numeric):
+            return f"{self._name(label)} is {value}"
+        if scaled := _scaled_from(node):
+            return f"{scaled} is at its mean"
+        if log := _logarithm(node):
+            return f"{log.of} is 1"
+        return f"{label} is {'1970-01-01' if variable.time in ('date', 'datetime') else 0}"
 
     def _held(self, labels: Sequence[str]) -> str:
         if len(labels) > _MOST_NAMED:
@@ -178,11 +214,12 @@ class _Writer:
         for column in (each for each in reading.curved_in if each not in self.curves):
             self.curves.add(column)
             slopes = [
-                f"{significant(slope.value)} at {column} = {value_text(float(f'{at:.4g}'))}{self._interval(slope, '')}"
-                + ", where the interval includes zero" * (slope.low <= 0 <= slope.high)
+                f"{significant(slope.value)} at {column} = {value_text(float(f'{at:.4g}'))}{self._interval(slope)}"
+                + ", where the interval includes zero" * self._includes_zero(slope)
                 for at, slope in slopes_along(self.fit, column, self.level)
             ]
             if slopes:
-                others = ", with the other predictors at typical values," * bool(reading.held)
+                has_others = any(each != [column] for each in inputs_of(self.fit).values())
+                others = ", with the other predictors at typical values," * has_others
                 text += f" The slope of {self.fit.design.terms.response} on {column}{others} is {'; '.join(slopes)}."
         return text
