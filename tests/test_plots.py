@@ -71,11 +71,12 @@ def test_the_smoother_does_not_bend_for_one_row():
 @pytest.mark.parametrize(
     ("formula", "options", "title"),
     [
-        ("y ~ x + z", {"terms": "z"}, "y falls with z"),
-        ("y ~ x + z + poly(u, 2)", {"terms": "u"}, "y falls, then rises with u"),
+        ("y ~ x + z", {"terms": "z"}, "y falls with z, all else equal"),
+        ("y ~ x + z + poly(u, 2)", {"terms": "u"}, "y falls, then rises with u, all else equal"),
         ("y ~ x + z + w", {"terms": "w"}, "y shows no clear trend along w, all else equal"),
-        ("y ~ x + z + g", {"terms": "g"}, "y is highest where g is beta"),
-        ("y ~ x * I(u^2) + z", {"terms": "z", "by": "u"}, "y falls with z"),
+        ("y ~ x + z + g", {"terms": "g"}, "y is highest where g is beta, all else equal"),
+        ("I(x + 9 * (g != 'beta')) ~ g", {}, 'I(x + 9 * (g != "beta")) is lowest where g is beta'),
+        ("y ~ x * I(u^2) + z", {"terms": "z", "by": "u"}, "y falls with z, all else equal"),
         ("I(y + 9 * x * flag) ~ x * flag", {"terms": "x"}, "How I(y + 9 * x * flag) goes with x depends on flag"),
     ],
 )
@@ -150,6 +151,37 @@ def test_awkward_fits_are_drawn_or_refused(name):
             continue
         drawn += all(np.isfinite([*ax.get_xlim(), *ax.get_ylim()]).all() and ax.get_title() for ax in figure.axes)
     assert drawn == drawable
+
+
+@pytest.mark.parametrize("kind", ["fit", "added_variable", "effects"])
+def test_words_stay_on_a_coarse_page(savings, kind):
+    figure = savings.plot(kind)
+    figure.set_dpi(72)
+    assert all(text.get_window_extent().x1 < figure.bbox.x1 for ax in figure.axes for text in marks(ax, "subtitle"))
+
+
+def test_ticks_of_neighbouring_pairs_keep_apart():
+    figure = plot.pairs(linmod.dataset("penguins"), ["body_mass_g", "year", "bill_depth_mm", "flipper_length_mm"])
+    for ax in (each for each in figure.axes if each.xaxis.get_visible()):
+        boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+        assert ax.bbox.x0 - 1 <= boxes[0].x0 and boxes[-1].x1 <= ax.bbox.x1 + 1
+
+
+def test_partial_residuals_are_not_called_residuals():
+    (ax,) = lm("y ~ x + z + g", data("mixed")).plot("partial_residual", terms="g").axes
+    assert ax.get_title() == "Partial residuals by g"
+
+
+def test_steps_of_a_large_criterion_can_be_told_apart():
+    frame = pl.DataFrame(np.random.default_rng(1).normal(size=(50_000, 4)), schema=list("yabc"))
+    values = texts(lm("y ~ .", frame).step().plot("selection").axes[0], "value")
+    assert len(set(values)) == len(values) > 1 and all("." in value for value in values)
+
+
+def test_the_heading_leaves_out_subtracted_columns():
+    assert (
+        lm("sr ~ . - dpi", linmod.dataset("savings")).plot().texts[0].get_text() == "sr ~ pop15 + pop75 + ddpi (n = 50)"
+    )
 
 
 def test_long_ticks_stay_on_the_page():

@@ -45,6 +45,15 @@ class ShortNumbers(Formatter):
         return [spelled(value).replace("-", "−") for value in values]
 
 
+class _WithinView(MaxNLocator):
+    """Ticks are the slowest part of a figure, and Matplotlib builds even those beyond the limits."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks, slack = np.asarray(super().tick_values(vmin, vmax)), 1e-9 * abs(vmax - vmin)
+        shown = ticks[(ticks >= min(vmin, vmax) - slack) & (ticks <= max(vmin, vmax) + slack)]
+        return shown if len(shown) > 1 else ticks
+
+
 def style(ax: Axes) -> None:
     ax.set_facecolor("white")
     for side, spine in ax.spines.items():
@@ -66,7 +75,7 @@ def style(ax: Axes) -> None:
 
 
 def number_ticks(axis: Axis, most: int = 6, whole: bool = False) -> None:
-    axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 if most > 3 else 2))
+    axis.set_major_locator(_WithinView(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 if most > 3 else 2))
     axis.set_major_formatter(ShortNumbers())
 
 

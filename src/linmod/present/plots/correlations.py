@@ -15,10 +15,10 @@ from linmod.errors import LinmodError
 from linmod.overview.columns import chosen
 from linmod.overview.correlations import correlation_matrix
 from linmod.present.plots import layout, marks
-from linmod.present.plots.axes import number_ticks, padded, style
+from linmod.present.plots.axes import number_ticks, padded, style, tick_texts
 from linmod.present.plots.figure import new_figure
 from linmod.present.plots.panel import BLUE, GREY, INK, VERMILION, Key, Panel, Sheet
-from linmod.present.plots.text import brief, literal, shortened, wrapped
+from linmod.present.plots.text import brief, literal, shortened, width, wrapped
 from linmod.views.clouds import Cloud
 from linmod.views.pairs import pair_clouds
 
@@ -110,16 +110,24 @@ def pairs(given: Source, columns: Sequence[str] | None) -> Figure:
         ax = figure.add_axes(place(i, j), xlim=limits[i], ylim=limits[j])
         _cell(ax, cloud, is_diagonal=i == j, is_first=i == 0, is_last=j == count - 1)
         if i != j:
-            left, bottom, width, height = place(j, i)
+            left, bottom, wide, height = place(j, i)
             shade = _SHADES((r[i, j] + 1) / 2)
-            figure.add_artist(Rectangle((left, bottom), width, height, facecolor=shade, linewidth=0))
-            figure.text(left + width / 2, bottom + height / 2, _written(r[i, j]), size=13, **_ink(r[i, j]))
+            figure.add_artist(Rectangle((left, bottom), wide, height, facecolor=shade, linewidth=0))
+            figure.text(left + wide / 2, bottom + height / 2, _written(r[i, j]), size=13, **_ink(r[i, j]))
     for k, name in enumerate(names):
-        (left, bottom, width, height), text = place(k, k), shortened(name, cell, 9)
+        (left, bottom, wide, height), text = place(k, k), shortened(name, cell - 4, 9)
         look: dict[str, Any] = {"ha": "center", "va": "center", "size": 9, "color": INK, **literal(text)}
-        figure.text(left + width / 2, 16 / up, text, **look)
+        figure.text(left + wide / 2, 16 / up, text, **look)
         figure.text(14 / across, bottom + height / 2, text, rotation=90, **look)
     return figure
+
+
+def _keep_ticks_inside(ax: Axes) -> None:
+    """A number at the edge would run into that of the next cell."""
+    (low, high), across = ax.get_xlim(), ax.bbox.width * 72 / ax.figure.dpi
+    for tick, text, label in zip(ax.get_xticks(), tick_texts(ax.xaxis), ax.get_xticklabels(), strict=True):
+        place, half = (tick - low) / (high - low) * across, width(text, 8) / 2
+        label.set_horizontalalignment("left" if place < half else "right" if across - place < half else "center")
 
 
 def _cell(ax: Axes, cloud: Cloud, is_diagonal: bool, is_first: bool, is_last: bool) -> None:
@@ -128,6 +136,8 @@ def _cell(ax: Axes, cloud: Cloud, is_diagonal: bool, is_first: bool, is_last: bo
     for axis, is_shown in ((ax.xaxis, is_last), (ax.yaxis, is_first and not is_diagonal)):
         number_ticks(axis, 3)
         axis.set_visible(is_shown)
+    if is_last:
+        _keep_ticks_inside(ax)
     if not is_diagonal:
         marks.scatter(ax, cloud, crowd=6 * cloud.rows)
     elif cloud.bins is not None:

@@ -106,19 +106,32 @@ def described(panel: Panel, fit: Fit, found: Effect, x: Input, by: Input | None,
 
 def _finding(fit: Fit, found: Effect, x: Input, by: Input | None) -> str:
     response, name = brief(fit.design.terms.response), brief(x.name)
-    levels, mean = x.along.levels, found.estimate.mean(axis=0)
     if by is not None and found.p_differs < SIGNIFICANCE:
         return f"How {response} goes with {name} depends on {brief(by.name)}"
-    if np.isnan(found.p_varies) or np.isnan(mean).any():
+    if np.isnan(found.p_varies) or np.isnan(found.estimate).any():
         return f"{response} by {name}"
     if found.p_varies >= SIGNIFICANCE:
-        held = ", all else equal" * (len(views.predictor_names(fit)) > 1)
-        return f"{response} shows no clear {'difference by' if levels else 'trend along'} {name}{held}"
-    if len(levels) == 2:
-        return f"{response} is higher where {name} is {brief(levels[mean.argmax()])}"
-    if levels:
-        return f"{response} is highest where {name} is {brief(levels[mean.argmax()])}"
+        course = f"shows no clear {'difference by' if x.along.levels else 'trend along'} {name}"
+    else:
+        course = _between_levels(found, name, x.along.levels) if x.along.levels else f"{_course(found)} with {name}"
+    # The data alone may well run the other way.
+    return f"{response} {course}{', all else equal' * (len(views.predictor_names(fit)) > 1)}"
+
+
+def _between_levels(found: Effect, name: str, levels: Sequence[str]) -> str:
+    """Of three or more, one is named only if its interval is clear of the next one's."""
+    mean, low, high = (each.mean(axis=0) for each in (found.estimate, found.low, found.high))
+    order = mean.argsort()
+    if len(levels) == 2 or low[order[-1]] > high[order[-2]]:
+        return f"is {'higher' if len(levels) == 2 else 'highest'} where {name} is {brief(levels[order[-1]])}"
+    if high[order[0]] < low[order[1]]:
+        return f"is lowest where {name} is {brief(levels[order[0]])}"
+    return f"differs by {name}"
+
+
+def _course(found: Effect) -> str:
+    mean = found.estimate.mean(axis=0)
     steps = np.diff(mean)
     rising = steps[np.abs(steps) > 1e-9 * np.ptp(mean)] > 0
     course = ["rises" if each else "falls" for each in rising[np.flatnonzero(np.diff(rising, prepend=~rising[:1]))]]
-    return f"{response} {', then '.join(course) if 0 < len(course) <= 2 else 'rises and falls'} with {name}"
+    return ", then ".join(course) if 0 < len(course) <= 2 else "rises and falls"

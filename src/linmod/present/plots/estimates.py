@@ -60,7 +60,8 @@ def coefficients(fit: Fit, *, terms: Names = None, standardized: bool = False, l
         _lollipops(ax, estimate, low, high, clear, (BLUE, GREY))
 
     count = int(clear.sum())
-    title = f"{count or 'None'} of {len(names)} coefficients {'differ' if count > 1 else 'differs'} clearly from zero"
+    share = "All" if count == len(names) > 2 else f"{count or 'None'} of"
+    title = f"{share} {len(names)} coefficients {'differ' if count > 1 else 'differs'} clearly from zero"
     if len(names) == 1:
         title = f"{brief(names[0])} {'differs' if count else 'does not differ clearly'} from zero"
     if np.isnan(p_values).all():

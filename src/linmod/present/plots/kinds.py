@@ -35,7 +35,8 @@ def diagnostics(fit: Fit, *, labels: bool | None = None) -> Sheet:
             residuals.histogram(fit),
             *(each(fit, labels=labels) for each in (residuals.qq, residuals.order, last)),
         ]
-    return Sheet(panels, heading=f"{fit.design.request.formula}  (n = {fit.nobs:,})")
+    formula = fit.design.terms.text() if fit.design.terms.subtracted else fit.design.request.formula
+    return Sheet(panels, heading=f"{formula}  (n = {fit.nobs:,})")
 
 
 _KINDS: dict[str, Callable[..., Panel | Sheet]] = {

@@ -22,6 +22,7 @@ _HEIGHT, _LEVEL_HEIGHT = 180.0, 15.0  # of the axes
 _EDGE, _LONGEST_NAME = 10.0, 170.0
 _TITLE, _LABEL, _SMALL = 10.5, 9.5, 8.5
 _LEADING = 1.3
+_SNAPPING = 1.09  # small letters grow so much when they are snapped to the pixels of a coarse image
 # A sign goes with each colour, for readers who see none.
 _VERDICTS = {"problem": ("✖ ", "#B33F00"), "warning": ("▲ ", "#8F5B00"), "ok": ("✔ ", INK)}
 
@@ -40,7 +41,7 @@ class _Heading:
         keys = [shortened(key.text, room / 2 - 34, _SMALL) for key in panel.legend]
         widest = max((width(key, _SMALL) + 32 for key in keys), default=room)
         title = wrapped(_VERDICTS.get(panel.status, ("",))[0] + panel.title, room, _TITLE, bold=True, most=4)
-        return _Heading(title, wrapped(panel.subtitle, room, _SMALL), keys, max(int(room // widest), 1))
+        return _Heading(title, wrapped(panel.subtitle, room / _SNAPPING, _SMALL), keys, max(int(room // widest), 1))
 
     @property
     def key_height(self) -> float:
@@ -69,7 +70,7 @@ def arrange(sheet: Sheet, columns: int | None = None) -> Figure:
     belows = [max(_below(panel, cell) for panel in row) for row in rows]
     page = columns * cell
     heading = wrapped(sheet.heading, page - 2 * _EDGE, 12, most=2)
-    footnote = wrapped(sheet.footnote, page - 2 * _EDGE, _SMALL)
+    footnote = wrapped(sheet.footnote, (page - 2 * _EDGE) / _SNAPPING, _SMALL)
     top = _EDGE + len(heading) * 12 * _LEADING if heading else 0
     total = top + sum(aboves) + sum(heights) + sum(belows) + (len(footnote) * _SMALL * _LEADING + 6 if footnote else 0)
     figure = new_figure(page, total)

@@ -65,7 +65,7 @@ def studentized(fit: Fit, *, labels: bool | None = None) -> Panel:
             marks.level(ax, height, "limit", VERMILION)
         marks.scatter(ax, cloud)
 
-    subtitle = f"Chance takes any row beyond ±{number(limit)} in 1 sample in 20." if limit > 0 else ""
+    subtitle = f"By chance, only 1 sample in 20 has a row beyond ±{number(limit)}." if limit > 0 else ""
     panel = Panel("", subtitle, _FITTED, "Studentized residual", paint)
     return marks.with_rows(titled(panel, fit, "outliers"), fit, cloud, labels)
 

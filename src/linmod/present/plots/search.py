@@ -3,16 +3,26 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from linmod.arrays import Vector
 from linmod.errors import LinmodError, counted
 from linmod.fit import Fit
+from linmod.present.numbers import common_format
 from linmod.present.plots import marks
 from linmod.present.plots.axes import padded
 from linmod.present.plots.panel import BLUE, GREY, VERMILION, Panel
-from linmod.present.plots.text import number
 from linmod.selection.criteria import TITLES
 
 _MOST_STEPS = 100
 _SIGNS = {"add": "+", "drop": "−"}
+
+
+def _distinct_texts(values: Vector) -> list[str]:
+    """In one notation, and with the digits to show how the values differ."""
+    finite = values[np.isfinite(values)]
+    spread = np.ptp(finite) if len(finite) else 0
+    digits = int(np.clip(np.log10(np.abs(finite).max() / spread) + 3, 4, 10)) if spread else 5
+    texts = common_format(values.tolist(), digits)
+    return [text.replace("-", "−") * bool(np.isfinite(value)) for text, value in zip(texts, values, strict=True)]
 
 
 def selection(fit: Fit) -> Panel:
@@ -42,6 +52,6 @@ def selection(fit: Fit) -> Panel:
     moves = {"added": actions.count("add"), "dropped": actions.count("drop")}
     done = " and ".join(f"{verb} {counted(count, 'term')}" for verb, count in moves.items() if count)
     label = TITLES[criterion] if is_of_models else "Residual sum of squares"
-    texts = [number(value, 5) if np.isfinite(value) else "" for value in x.tolist()]
+    texts = _distinct_texts(x)
     title = f"The search {done or 'kept the model as it was'}"
     return Panel(title, subtitle, label, "", paint, y_levels=[steps[k] for k in shown], y_values=texts)

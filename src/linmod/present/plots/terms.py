@@ -80,7 +80,7 @@ def partial_residual(fit: Fit, *, terms: Names = None, labels: bool | None = Non
             if not along.levels:
                 marks.trace(ax, *views.component_curve(fit, name, cloud), "component", GREEN, linestyle=(0, (4, 1.5)))
 
-        title, status = pattern_along(fit, name, along)
+        title, status = pattern_along(fit, name, along, "Partial residuals")
         subtitle = "Residuals plus the term. " + ("" if along.levels else "Dashed: the model. Solid: the trend.")
         drawn = on_axis(Panel(title, subtitle, "", "Partial residual", paint, status), fit, along)
         return marks.with_rows(drawn, fit, cloud, labels)
@@ -104,10 +104,9 @@ def added_variable(fit: Fit, *, terms: Names = None, labels: bool | None = None)
 
         title = f"{brief(name)} adds {'to the other predictors' if p_value < SIGNIFICANCE else 'nothing clear'}"
         evidence = f"Slope {number(slope)}" + (f" ({p_is(p_value)})" if p_value >= 0 else "")
-        subtitle = f"{evidence}, with the other predictors taken out of both."
-        drawn = Panel(
-            title if p_value >= 0 else name, subtitle, f"{name} | others", f"{design.terms.response} | others", paint
-        )
+        subtitle = f"{evidence}, net of the other predictors."
+        x_label, y_label = (f"{axis_name(fit, each)} | others" for each in (name, None))
+        drawn = Panel(title if p_value >= 0 else name, subtitle, x_label, y_label, paint)
         return marks.with_rows(drawn, fit, cloud, labels)
 
     return Sheet(list(map(panel, columns, views.added_variable(fit, columns))), footnote=footnote)

@@ -48,7 +48,7 @@ def order_title(fit: Fit) -> str:
     return f"Neighbouring residuals are correlated ({number(rho, 2)})"
 
 
-def pattern_along(fit: Fit, label: str, along: Along) -> tuple[str, str]:
+def pattern_along(fit: Fit, label: str, along: Along, shown: str = "Residuals") -> tuple[str, str]:
     """The title and status of a predictor's panel."""
     findings, names = check(fit), {label, along.name, quote_name(along.name)}
     linearity, variance = findings["linearity"], findings["variance"]
@@ -57,5 +57,5 @@ def pattern_along(fit: Fit, label: str, along: Along) -> tuple[str, str]:
     if names.intersection(variance.terms):
         return variance.headline, variance.status
     if linearity.status == "not checked" or along.levels or (label,) not in fit.design.terms.terms:
-        return f"Residuals by {brief(along.name)}", ""
-    return f"No curve found along {brief(along.name)}", "ok"
+        return f"{shown} by {brief(along.name)}", ""
+    return f"No marked curve along {brief(along.name)}", "ok"
