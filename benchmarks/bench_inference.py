@@ -1,5 +1,7 @@
 """Robust errors from a frame, and the tables that follow from a fitted model."""
 
+import time
+
 import numpy as np
 import polars as pl
 import polars_ds
@@ -15,15 +17,9 @@ def ours(formula, frame, **options):
     return seconds, np.sort(table["std_error"])
 
 
-def by_pyfixest(formula, frame, vcov):
-    import pyfixest
-
-    seconds, table = best_time(lambda: pyfixest.feols(formula, frame, vcov=vcov).tidy())
-    return seconds, np.sort(table["Std. Error"])
-
-
 def tall():
-    frame = correlated(2_000_000, 20)
+    """Rounded, which halves the file that R has to read."""
+    frame = correlated(2_000_000, 20).select(pl.all().round(4))
     groups = np.random.default_rng(2).integers(10_000, size=len(frame))
     return frame.with_columns(g=pl.Series(groups)), "y ~ " + " + ".join(frame.columns[1:])
 
@@ -32,26 +28,35 @@ def hc3():
     frame, formula = tall()
     job = polars_ds.lin_reg_report(*frame.columns[1:-1], target="y", add_bias=True, std_err="hc3").alias("report")
     seconds, table = best_time(lambda: frame.select(job).unnest("report"))
-    pandas = frame.to_pandas()
-    peers = {
-        "linmod, from pandas": ours(formula, pandas, vcov="HC3"),
-        "polars-ds": (seconds, np.sort(table["hc3_se"])),
-        "pyfixest": by_pyfixest(formula, pandas, "HC3"),
-    }
-    report("2,000,000 x 20 with HC3", ours(formula, frame, vcov="HC3"), peers, "6x pyfixest, 2x others", 1e-5)
+    peers = {"polars-ds": (seconds, np.sort(table["hc3_se"]))}
+    report("2,000,000 x 20 with HC3", ours(formula, frame, vcov="HC3"), peers, "2x", 1e-5)
 
 
 def clustered():
     frame, formula = tall()
-    pandas, fixest = frame.to_pandas(), r_time(frame, f"sort(unname(se(feols({formula}, d, cluster = ~g))))", FIXEST)
-    peers = {
-        "linmod, from pandas": ours(formula, pandas, cluster="g"),
-        "pyfixest": by_pyfixest(formula, pandas, {"CRV1": "g"}),
-        "R fixest": fixest,
-    }
-    report(
-        "2,000,000 x 20 in 10,000 clusters", ours(formula, frame, cluster="g"), peers, "6x pyfixest, 2x others", 1e-5
-    )
+    peers = {"R fixest": r_time(frame, f"sort(unname(se(feols({formula}, d, cluster = ~g))))", FIXEST)}
+    report("2,000,000 x 20 in 10,000 clusters", ours(formula, frame, cluster="g"), peers, "2x", 1e-5)
+
+
+def against_pyfixest(job, theirs, **options):
+    """Both from pandas. It is slow enough for a job of its own, and for one run after compiling on a few rows."""
+    import pyfixest
+
+    frame, formula = tall()
+    frame = frame.to_pandas()
+    pyfixest.feols(formula, frame[:1000], vcov=theirs)
+    start = time.perf_counter()
+    table = pyfixest.feols(formula, frame, vcov=theirs).tidy()
+    peers = {"pyfixest": (time.perf_counter() - start, np.sort(table["Std. Error"]))}
+    report(f"2,000,000 x 20 {job}, from pandas", ours(formula, frame, **options), peers, "6x", 1e-5)
+
+
+def hc3_pandas():
+    against_pyfixest("with HC3", "HC3", vcov="HC3")
+
+
+def clustered_pandas():
+    against_pyfixest("in 10,000 clusters", {"CRV1": "g"}, cluster="g")
 
 
 def after_fitting():
@@ -78,4 +83,4 @@ def tukey():
     report("Fit and Tukey contrasts, penguins", (seconds, table["std_error"]), {"R emmeans": peer}, "2x")
 
 
-JOBS = [hc3, clustered, after_fitting, tukey]
+JOBS = [hc3, hc3_pandas, clustered, clustered_pandas, after_fitting, tukey]
