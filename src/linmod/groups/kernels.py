@@ -3,12 +3,12 @@
 import numpy as np
 
 from linmod.arrays import Indices, Matrix, Vector
-from linmod.solver.kernels import _compiled
+from linmod.solver.kernels import compiled
 
 _BLOCK = 512
 
 
-@_compiled
+@compiled
 def places_in_order(groups: Indices, starts: Indices) -> Indices:
     """Where each row goes when group g's rows are laid out, in their own order, from starts[g]."""
     places, free = np.empty(len(groups), dtype=np.intp), starts.copy()
@@ -19,14 +19,14 @@ def places_in_order(groups: Indices, starts: Indices) -> Indices:
     return places
 
 
-@_compiled
+@compiled
 def scatter(out: Vector, places: Indices, column: Vector, shift: Vector, groups: Indices) -> None:
     """out[places[i]] = column[i] − shift[groups[i]]."""
     for i in range(len(places)):
         out[np.uintp(places[i])] = column[i] - shift[np.uintp(groups[i])]
 
 
-@_compiled
+@compiled
 def cross_of_runs(block: Matrix, starts: Indices, lengths: Indices, owners: Indices, out: Matrix) -> None:
     """out[j, k, owners[r]] += Σ block[j, i] block[k, i] over the rows i of run r, for k ≥ j."""
     for run in range(len(starts)):
@@ -41,7 +41,7 @@ def cross_of_runs(block: Matrix, starts: Indices, lengths: Indices, owners: Indi
                     out[j, k, owners[run]] += total
 
 
-@_compiled
+@compiled
 def transform_runs(block: Matrix, starts: Indices, lengths: Indices, owners: Indices, triangles: Matrix) -> None:
     """block[k, i] = Σ triangles[j, k, owners[r]] block[j, i] over j ≤ k, for the rows i of run r."""
     for run in range(len(starts)):

@@ -4,12 +4,12 @@ import numba
 import numpy as np
 
 from linmod.arrays import Indices, Matrix, Vector
-from linmod.solver.kernels import _compiled, _pointer, cross
+from linmod.solver.kernels import compiled, pointer, cross
 
 _BLOCK = 4096
 
 
-@_compiled
+@compiled
 def cross_by_fold(addresses: Indices, shift: Vector, scale: Vector, folds: Indices, out: Matrix) -> None:
     """out[f, j, k] += Σ z[j, i] z[k, i] over the rows of fold f. Each block is sorted by fold while in cache."""
     width, count = len(addresses), len(out)
@@ -27,7 +27,7 @@ def cross_by_fold(addresses: Indices, shift: Vector, scale: Vector, folds: Indic
             places[i] = ends[own[i]]
             ends[own[i]] += 1
         for j in range(width):
-            column, row = numba.carray(_pointer(addresses[j] + 8 * start), len(own)), block[j]  # type: ignore[attr-defined, call-arg]
+            column, row = numba.carray(pointer(addresses[j] + 8 * start), len(own)), block[j]  # type: ignore[attr-defined, call-arg]
             for i in range(len(own)):
                 row[places[i]] = column[i]
         for i in range(len(own) if len(scale) else 0):
@@ -41,13 +41,13 @@ def cross_by_fold(addresses: Indices, shift: Vector, scale: Vector, folds: Indic
             first = last
 
 
-@_compiled
+@compiled
 def times_by_fold(addresses: Indices, shift: Vector, weights: Matrix, folds: Indices, out: Vector) -> None:
     """out[i] += Σⱼ weights[j, folds[i]] z[j, i]."""
     for start in range(0, len(folds), _BLOCK):
         own, sums = folds[start : start + _BLOCK], out[start : start + _BLOCK]
         for j in range(len(addresses)):
-            column = numba.carray(_pointer(addresses[j] + 8 * start), len(own))  # type: ignore[attr-defined, call-arg]
+            column = numba.carray(pointer(addresses[j] + 8 * start), len(own))  # type: ignore[attr-defined, call-arg]
             by_fold, by = weights[j], shift[j]
             for i in range(len(own)):
                 sums[i] += by_fold[np.uint32(own[i])] * (column[i] - by)

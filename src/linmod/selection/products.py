@@ -24,12 +24,12 @@ def _sorted(folds: Indices, count: int) -> tuple[Indices, list[tuple[int, slice]
 def dense_crosses(dense: Dense, weights: Vector | None, folds: Indices, count: int) -> dict[int, CrossParts]:
     """Z' diag(weights) Z of each fold."""
     scale = None if weights is None else np.sqrt(weights)
-    if dense._uses_kernels() and count <= _MOST_COMPILED:
+    if dense.uses_kernels() and count <= _MOST_COMPILED:
         from linmod.selection import kernels
 
         width = len(dense.columns)
         out = np.zeros((count, width + _PAD, width + _PAD))
-        kernels.cross_by_fold(dense._addresses(), dense.shift, np.empty(0) if scale is None else scale, folds, out)
+        kernels.cross_by_fold(dense.addresses(), dense.shift, np.empty(0) if scale is None else scale, folds, out)
         upper = np.triu(out[:, :width, :width])
         return {fold: [cross] for fold, cross in enumerate(upper + np.triu(upper, 1).mT)}
     order, spans = _sorted(folds, count)
@@ -67,11 +67,11 @@ def _rows_of(matrix: ModelMatrix, places: Indices | slice) -> ModelMatrix:
 def times(matrix: ModelMatrix, weights: Matrix, folds: Indices) -> Vector:
     """z' weights[:, fold] for each row z."""
     dense, on_dense = matrix.dense, weights[matrix.layout.dense]
-    if dense._uses_kernels():
+    if dense.uses_kernels():
         from linmod.selection import kernels
 
         products = np.zeros(dense.size)
-        kernels.times_by_fold(dense._addresses(), dense.shift, np.ascontiguousarray(on_dense), folds, products)
+        kernels.times_by_fold(dense.addresses(), dense.shift, np.ascontiguousarray(on_dense), folds, products)
     elif weights.shape[1] <= _MOST_AT_ONCE:
         products = dense.times(on_dense).take(folds * dense.size + np.arange(dense.size))
     else:

@@ -33,7 +33,7 @@ class Dense:
     def cross(self, weights: Vector | None) -> Matrix:
         """Z' diag(weights) Z, for weights that are not negative."""
         scale = None if weights is None else np.sqrt(weights)
-        if not self._uses_kernels():
+        if not self.uses_kernels():
             block = self.block()
             if scale is not None:
                 block *= scale
@@ -42,25 +42,25 @@ class Dense:
 
         width = len(self.columns)
         out = np.zeros((width + _PAD, width + _PAD))
-        kernels.cross(self._addresses(), self.shift, np.empty(0) if scale is None else scale, self.size, out)
+        kernels.cross(self.addresses(), self.shift, np.empty(0) if scale is None else scale, self.size, out)
         upper = np.triu(out[:width, :width])
         return upper + np.triu(upper, 1).T
 
     def times(self, weights: Matrix) -> Matrix:
         """(Z weights)', one row per column of weights."""
-        return self._combine(weights, squared=False) if self._uses_kernels() else weights.T @ self.block()
+        return self._combine(weights, squared=False) if self.uses_kernels() else weights.T @ self.block()
 
     def squared_norms(self, weights: Matrix) -> Vector:
         """The squared length of each row of Z weights."""
-        if self._uses_kernels():
+        if self.uses_kernels():
             return self._combine(weights, squared=True).ravel()
         products = self.times(weights)
         return np.asarray(np.einsum("ki,ki->i", products, products))
 
-    def _uses_kernels(self) -> bool:
+    def uses_kernels(self) -> bool:
         return self.compiled and len(self.columns) <= MOST_COMPILED
 
-    def _addresses(self) -> Indices:
+    def addresses(self) -> Indices:
         # The kernels trust these addresses, so the columns' shape and type are made sure of here.
         self.columns = [np.ascontiguousarray(column, dtype=np.float64) for column in self.columns]
         assert all(column.shape == (self.size,) for column in self.columns)
@@ -72,5 +72,5 @@ class Dense:
         padded = np.zeros((weights.shape[1], len(self.columns) + _PAD))
         padded[:, : len(self.columns)] = weights.T
         out = np.zeros((1 if squared else len(padded), self.size))
-        kernels.combine(self._addresses(), self.shift, padded, squared, out)
+        kernels.combine(self.addresses(), self.shift, padded, squared, out)
         return out

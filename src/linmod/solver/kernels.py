@@ -20,23 +20,23 @@ _STRIDE = _BLOCK + 8  # rows of the block must not fall on the same cache sets
 _SPARE = 3  # zero rows, so that the last tile needs no special case
 
 
-def _compiled(kernel: Kernel) -> Kernel:
+def compiled(kernel: Kernel) -> Kernel:
     # Sums may be reordered into vector lanes; NaN and infinity keep their meaning.
     return cast(Kernel, numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})(kernel))
 
 
 @intrinsic
-def _pointer(_: Any, address: Any) -> Any:
+def pointer(_: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
 
     return numba.types.CPointer(numba.float64)(address), generate  # type: ignore[no-untyped-call]
 
 
-@_compiled
+@compiled
 def _gather(block: Matrix, addresses: Indices, shift: Vector, scale: Vector, start: int, size: int) -> None:
     for j in range(len(addresses)):
-        column = numba.carray(_pointer(addresses[j] + 8 * start), size)  # type: ignore[attr-defined, call-arg]
+        column = numba.carray(pointer(addresses[j] + 8 * start), size)  # type: ignore[attr-defined, call-arg]
         row, by = block[j], shift[j]
         if len(scale):
             factors = scale[start:]
@@ -47,7 +47,7 @@ def _gather(block: Matrix, addresses: Indices, shift: Vector, scale: Vector, sta
                 row[i] = column[i] - by
 
 
-@_compiled
+@compiled
 def cross(addresses: Indices, shift: Vector, scale: Vector, rows: int, out: Matrix) -> None:
     """out[j, k] += Σᵢ z[j, i] z[k, i], at least for k ≥ j. A 3 × 3 tile of sums fills the registers."""
     width = len(addresses)
@@ -68,7 +68,7 @@ def cross(addresses: Indices, shift: Vector, scale: Vector, rows: int, out: Matr
                     out[j + place // 3, k + place % 3] += total
 
 
-@_compiled
+@compiled
 def combine(addresses: Indices, shift: Vector, weights: Matrix, squared: bool, out: Matrix) -> None:
     """u[k, i] = Σⱼ weights[k, j] z[j, i]; out = u, or if `squared`, out[0, i] += Σₖ u[k, i]².
 
