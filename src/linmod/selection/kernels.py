@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from linmod.arrays import Indices, Matrix, Vector
-from linmod.solver.kernels import compiled, pointer, cross
+from linmod.solver.kernels import compiled, cross, pointer
 
 _BLOCK = 4096
 
