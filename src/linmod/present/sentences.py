@@ -161,7 +161,7 @@ class _Writer:
     def _further(self, step: Step) -> str:
         if step.level is None:
             return f"with {self._step(step)[0]}"
-        return f"for {self._name(step.label)} = {step.level} than for the reference level {step.reference}"
+        return f"for {self._name(step.label)} = {step.level} compared with the reference level {step.reference}"
 
     def _scaled(self, estimate: Estimate, size: float) -> Estimate:
         values = np.array([estimate.value, estimate.low, estimate.high]) * size
