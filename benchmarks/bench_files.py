@@ -1,4 +1,4 @@
-"""From a file to a coefficient table, a first look, and saved models."""
+"""From a file to a coefficient table, and a first look."""
 
 import tempfile
 from pathlib import Path
@@ -21,14 +21,22 @@ def slopes(formula, path):
 
 
 def large_csv():
+    frame = correlated(2_000_000, 20)
+    regions = pl.Series(["north", "south", "east", "west"]).gather(np.arange(frame.height) % 4)
+    styles = {
+        "numbers": (frame, "necessary"),
+        "quoted names and text": (frame.with_columns(x20=regions), "non_numeric"),
+    }
     with tempfile.TemporaryDirectory() as folder:
-        correlated(2_000_000, 20).write_csv(path := Path(folder) / "large.csv", float_precision=5)
-        parse = alone(lambda: pl.read_csv(path))
-        ours = best_time(lambda: slopes("y ~ .", path))
-        report("400 MB CSV to coefficients, 2,000,000 x 21", ours, {"Polars, parsing alone": parse}, "0.8x or more")
-        few = alone(lambda: pl.read_csv(path, columns=["y", "x1", "x2"]))
-        peers = {"Polars, parsing those alone": few, "Polars, parsing all": parse}
-        report("the same file, y ~ x1 + x2", best_time(lambda: slopes("y ~ x1 + x2", path)), peers)
+        path = Path(folder) / "large.csv"
+        for style, (rows, quoting) in styles.items():
+            rows.write_csv(path, float_precision=5, quote_style=quoting)
+            parse = alone(lambda: pl.read_csv(path))
+            job, ours = f"400 MB CSV to coefficients, 2,000,000 x 21: {style}", best_time(lambda: slopes("y ~ .", path))
+            report(job, ours, {"Polars, parsing alone": parse}, "0.8x or more")
+            few = alone(lambda: pl.read_csv(path, columns=["y", "x1", "x2"]))
+            peers = {"Polars, parsing those alone": few, "Polars, parsing all": parse}
+            report("the same file, y ~ x1 + x2", best_time(lambda: slopes("y ~ x1 + x2", path)), peers)
 
 
 def untidy_csv():

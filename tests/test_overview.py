@@ -118,3 +118,11 @@ def test_dummies():
     assert linmod.dummies(frame.to_pandas().set_axis(list("xyz"))).loc["x", "g_b"] == 1
     with pytest.raises(LinmodError, match="named g_a"):
         linmod.dummies(frame.rename({"n": "g_a"}))
+
+
+@pytest.mark.parametrize("rows", [70_000, 70_001, 70_003])
+def test_quartiles_of_a_long_column(rows):
+    values = np.random.default_rng(rows).normal(size=rows)
+    frame = pl.DataFrame({"x": values, "tied": values.round(), "gaps": np.where(values > 1, np.nan, values)})
+    found = linmod.describe(frame).select("min", "q1", "median", "q3", "max").to_numpy()
+    np.testing.assert_allclose(found, np.nanquantile(frame.to_numpy(), [0, 0.25, 0.5, 0.75, 1], axis=0).T, rtol=1e-14)

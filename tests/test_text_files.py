@@ -249,6 +249,16 @@ def test_a_first_row_with_a_word_is_not_the_header():
     assert parsed("Title,,,\n,,,\nid,1,2,3\na,5,6,7\nb,5,6,8\nc,1,2,3\n").columns == ["id", "1", "2", "3"]
 
 
+def test_years_as_names_and_as_values():
+    assert parsed("Place,Sales,\ncountry,2019,2020\nChad,1.5,2\nPeru,2.5,3\n").columns == ["country", "2019", "2020"]
+    assert parsed(",born,died\nAnn,1901,1980\nBo,1910,1999\n").height == 2
+
+
+def test_one_column_with_a_gap_or_a_fence():
+    for text in ("y\n\n2.5\n3\n", "```csv\ny\n2.5\n3\n```\n"):
+        assert parsed(text).to_dict(as_series=False) == {"y": [2.5, 3]}
+
+
 @pytest.mark.parametrize("text", ["M,0.4,0.3\nF,0.5,0.2\nI,0.1,0.7\n", "M,4,3\nF,5,2\nM,1,7\n"])
 def test_a_file_without_names_is_refused(text):
     with pytest.raises(LinmodError, match="not with the names"):

@@ -17,13 +17,14 @@ from linmod.formula.values import LOGICAL_LEVELS, label, numbers, sort_key
 from linmod.overview.columns import open_all
 from linmod.overview.suspects import suspects
 from linmod.overview.tallies import EXTREMES, NumberTally, TextTally, tally
-from linmod.reductions import quantiles
+from linmod.reductions import Moments, quantiles
 from linmod.threads import ordered_map
 
 T = TypeVar("T")
 
 QUARTILES = ("min", "q1", "median", "q3", "max")
 _SHOWN_LEVELS = 10
+_TALLIED_ROWS = 2 * BATCH_ROWS
 
 
 @dataclass
@@ -56,9 +57,9 @@ def describe_columns(given: Source, id: str | None) -> list[Description]:
     source, kinds, doubts = open_all(given)
     id = id_column(source, id)
     names = [name for name, kind in kinds.items() if kind]
-    rows, tallies = source.fold(names, partial(_tally, names), _add)
+    rows, tallies = source.fold(names, partial(_tally, names), _add, _TALLIED_ROWS)
     measured = [name for name in names if kinds[name] not in ("text", "logical")]
-    quartiles = _quartiles(source, measured)
+    quartiles = _quartiles(source, {name: tallies[name].moments for name in measured})
     firsts = sorted({seen.first for name in measured for seen in tallies[name].ends.values()} - {None})
     row_names = dict(zip(firsts, row_ids(source, id, np.array(firsts, dtype=np.int64)), strict=True))
     described = []
@@ -90,17 +91,30 @@ def _finite(name: str, task: Callable[[Vector], T], batch: Batch) -> T:
     return task(values if finite.all() else values[finite])
 
 
-def _quartiles(source: Source, names: list[str]) -> dict[str, list[float]]:
-    # Columns in memory are sorted side by side, each in one piece.
+def _quartiles(source: Source, moments: Mapping[str, Moments]) -> dict[str, list[float]]:
     held = source.row_count if isinstance(source, FrameSource) else 0
 
     def of(name: str) -> list[float]:
         def fold(task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
             return source.fold([name], partial(_finite, name, task), merge, held or BATCH_ROWS)
 
-        return list(quantiles(fold, [0, 0.25, 0.5, 0.75, 1]).tolist())
+        inner = fold(_by_partition, max) if held > BATCH_ROWS else quantiles(fold, [0.25, 0.5, 0.75]).tolist()
+        return [moments[name].low, *inner, moments[name].high]
 
-    return dict(zip(names, (ordered_map if (held or 0) > BATCH_ROWS else map)(of, names), strict=True))
+    names = [name for name in moments if moments[name].count]
+    return dict(zip(names, (ordered_map if held > BATCH_ROWS else map)(of, names), strict=True))
+
+
+def _by_partition(values: Vector) -> list[float]:
+    """The quartiles of a column in one piece. Three partitions cost less than a sort."""
+    values, found, start = values.copy(), [], 0
+    for share in (0.25, 0.5, 0.75):
+        below, part = divmod(share * (len(values) - 1), 1)
+        values[start:].partition(int(below) - start)
+        low = values[start := int(below)]
+        high = values[start + 1 :].min() if part else low
+        found.append(float(low if low == high else (1 - part) * low + part * high))
+    return found
 
 
 def _fill_text(each: Description, found: TextTally) -> None:

@@ -190,7 +190,7 @@ class DelimitedTable(Table):
         block, is_last = item
         records = Records(block, self._dialect.sep)
         is_whole = len(names) == self._width and guesses and not is_last and records.sep != " "
-        if is_whole and (not records.has_quotes or records.is_regular):
+        if is_whole and records.has_regular_quotes:
             # Polars refuses long rows by itself when it parses every column.
             found = self._typed(records, names, guesses)
             if found and not _may_have_blank_rows(found):

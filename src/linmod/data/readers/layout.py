@@ -68,12 +68,15 @@ def _header(rows: Sequence[Row], places: list[int], layout: Layout, name: str) -
     if first is None:
         return next((i for i in places if not layout.is_sparse(rows[i])), places[0])
     above = [i for i in places if i < first]
-    if all(layout.is_sparse(rows[i]) for i in above):
-        if _are_periods(rows[first], layout):
+    are_titles = all(layout.is_sparse(rows[i]) for i in above)
+    if _are_periods(rows[first], layout):
+        # Group names such as "Place,Sales," leave gaps above the years.
+        are_groups = all(any(j and not any(rows[i][j : j + 1]) for j in layout.measured) for i in above)
+        if are_titles or (are_groups and not any(_are_periods(row, layout) for row in rows[first + 1 : first + 4])):
             return first
-        if not above or (not filled(rows[first - 1]) and rows[above[-1]][0]):
-            _require_names(rows[first], rows[first + 1 :], name)
-            return first
+    if not above or (are_titles and layout.width > 1 and not filled(rows[first - 1]) and rows[above[-1]][0]):
+        _require_names(rows[first], rows[first + 1 :], name)
+        return first
     if len(above) == 1:
         return above[0]
     # Among rows as full as each other, a title is set off by a blank row, and units come after the names.
@@ -82,7 +85,7 @@ def _header(rows: Sequence[Row], places: list[int], layout: Layout, name: str) -
     def fullness(i: int) -> tuple[bool, int]:
         cells = set(rows[i]) - {""} if layout.is_sparse(list(set(rows[i]))) else rows[i]
         size = sum(map(bool, cells)) + (not rows[i][0] and all(rows[i][1:]))  # an index column has no name
-        return not rows[i][0].startswith("# "), min(size, layout.width + 1)
+        return not rows[i][0].startswith(("# ", "```")), min(size, layout.width + 1)
 
     # Below a full row, one that holds values is data with a word among its numbers.
     full = next((i for i in above if filled(rows[i]) >= max(layout.width - 1, 2) and fullness(i)[0]), first)

@@ -73,8 +73,14 @@ def _lines(stream: IO[bytes], size: int) -> bytes:
     return stream.read(size)
 
 
+def _parts(block: bytes) -> Iterator[tuple[int, NDArray[np.uint8]]]:
+    """Runs of bytes that fit in the cache, each with its start."""
+    content = np.frombuffer(block, np.uint8)
+    return ((start, content[start : start + _CACHED_BYTES]) for start in range(0, len(content), _CACHED_BYTES))
+
+
 def _ends_in_quotes(block: bytes, sep: str) -> bool:
-    if b'"' not in block or not np.count_nonzero(np.frombuffer(block, np.uint8) == ord('"')) % 2:
+    if b'"' not in block or not sum(np.count_nonzero(part == ord('"')) for _, part in _parts(block)) % 2:
         return False
     inside = b"[^" + re.escape(sep.encode()) + b"\r\n ]"  # after such a byte, a quote is an inch mark
     closed = re.match(rb'(?:[^"]++|(?<=' + inside + rb')"|"(?:[^"]++|"")*+")*+', block)
@@ -112,10 +118,9 @@ class Records:
     sep: str
 
     def _where(self, byte: str, test: Any = np.equal) -> Bits:
-        content = np.frombuffer(self.block, np.uint8)
-        bits = np.zeros(len(content) // 64 * 8 + 8, np.uint8)
-        for start in range(0, len(content), _CACHED_BYTES):
-            packed = np.packbits(test(content[start : start + _CACHED_BYTES], ord(byte)), bitorder="little")
+        bits = np.zeros(len(self.block) // 64 * 8 + 8, np.uint8)
+        for start, part in _parts(self.block):
+            packed = np.packbits(test(part, ord(byte)), bitorder="little")
             bits[start // 8 : start // 8 + len(packed)] = packed
         return bits.view("<u8")
 
@@ -124,13 +129,9 @@ class Records:
         return b'"' in self.block
 
     @cached_property
-    def _quotes(self) -> Bits:
-        return self._where('"')
-
-    @cached_property
     def _quoted(self) -> Bits:
         """The bytes from each opening quote up to its closing one: a running parity of the quotes."""
-        parity = self._quotes.copy()
+        parity = self._where('"')
         for step in (1, 2, 4, 8, 16, 32):
             parity ^= parity << np.uint64(step)
         parity[1:] ^= -np.bitwise_xor.accumulate(parity >> np.uint64(63))[:-1]
@@ -173,25 +174,28 @@ class Records:
     def blank(self, width: int) -> Mask:
         """The records of nothing but separators, spaces and quotes. In a single column, "" is a missing value."""
         content = self._where(" ", np.greater) & ~self._separators
-        return np.asarray(self._per_record(content & ~self._quotes if self.has_quotes and width > 1 else content) == 0)
+        return np.asarray(
+            self._per_record(content & ~self._where('"') if self.has_quotes and width > 1 else content) == 0
+        )
 
     @property
     def is_regular(self) -> bool:
         """Whether quotes only surround whole fields, and a carriage return only comes before a line feed."""
-        edges = self._separators | self._newlines
-        if b"\r" in self.block:
-            returns = self._unquoted("\r")
-            if (_next_byte(returns) & ~self._newlines).any():
-                return False
-            edges = edges | returns
+        has_bare_returns = b"\r" in self.block and (_next_byte(self._unquoted("\r")) & ~self._newlines).any()
+        return not has_bare_returns and self.has_regular_quotes
+
+    @property
+    def has_regular_quotes(self) -> bool:
         if not self.has_quotes:
             return True
-        edges = edges | self._quotes
-        openings, closings = self._quotes & self._quoted, self._quotes & ~self._quoted
-        may_open = _next_byte(edges)
-        may_open[0] |= _ONE
-        is_closed = not self._quoted[-1] >> np.uint64(63)
-        return is_closed and not (openings & ~may_open).any() and not (_next_byte(closings) & ~edges).any()
+        places = np.concatenate([start + np.flatnonzero(part == ord('"')) for start, part in _parts(self.block)])
+        if len(places) % 2:
+            return False
+        beside = places + np.tile([-1, 1], len(places) // 2)  # before an opening, after a closing
+        is_edge = np.zeros(256, np.bool_)
+        is_edge[list(f'"\r\n{self.sep}'.encode())] = True
+        # At either end of the block, clipping makes a quote its own neighbour.
+        return bool(is_edge[np.frombuffer(self.block, np.uint8).take(beside, mode="clip")].all())
 
     def text(self, first: int, stop: int) -> bytes:
         """Some of the records."""
