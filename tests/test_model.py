@@ -178,10 +178,11 @@ def test_an_empty_cell_has_no_prediction():
 def test_later_edits_never_change_an_answer(wrap, rows, gap):
     x, y = np.random.default_rng(0).normal(size=(2, rows))
     x[0] = np.nan if gap else 0
-    fit = lm("y ~ x", wrap({"x": x, "y": y}))
+    frame = wrap({"x": x, "y": y})
+    fit = lm("y ~ x", frame)
     before = fit.residuals().to_numpy().copy()
     x[[1, 2]] = x[[2, 1]]
-    if rows == 50:
+    if rows == 50 or (isinstance(frame, pd.DataFrame) and pd.__version__ < "3"):  # these are copied
         assert_close(fit.residuals(), before)
     else:
         with pytest.raises(LinmodError, match="'x' was edited in place"):

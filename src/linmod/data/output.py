@@ -83,7 +83,7 @@ class PandasOutput(Output):
 def _is_ready(values: Any) -> bool:
     """Whether pandas can take the column as it is, without Polars to settle its type."""
     if isinstance(values, np.ndarray):
-        return values.dtype == np.float64
+        return bool(values.dtype == np.float64)
     return isinstance(values, tuple) and bool(values) and all(isinstance(value, str) for value in values)
 
 

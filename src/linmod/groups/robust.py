@@ -11,7 +11,7 @@ from linmod.design.selection import Selection
 from linmod.groups.algebra import TOLERANCE, Solutions, cholesky, diagonal, invert
 from linmod.groups.blocks import Block, Grouping, cross_products, transform
 from linmod.groups.keys import EXACT_INTEGERS, key_column
-from linmod.inference.covariance import _LEVERAGE_POWER, FULL_LEVERAGE
+from linmod.inference.covariance import FULL_LEVERAGE, LEVERAGE_POWER
 from linmod.inference.measures import wald_f
 
 
@@ -44,7 +44,7 @@ class Independent:
         copies = 1.0 if selection.frequencies is None else np.maximum(block.arranged(selection.frequencies), 1)
         squares = values[-1] ** 2 / copies
         values[-1] = 0
-        if power := _LEVERAGE_POWER[self.kind]:
+        if power := LEVERAGE_POWER[self.kind]:
             leverage = np.einsum("ji,ji->i", values[:-1], values[:-1]) / copies
             squares /= (1 - leverage) ** power
             if len(high := np.flatnonzero(leverage > 0.9)):

@@ -26,7 +26,7 @@ KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "newey-west")
 MAX_LAG = 10_000
 FULL_LEVERAGE = 1 - 1e-10
 
-_LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}  # each squared residual is divided by (1 − h) to this
+LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}  # each squared residual is divided by (1 − h) to this
 _CROSS_CONDITION = 1e5  # beyond this, cross-products of the columns would lose too many digits
 
 
@@ -91,7 +91,7 @@ def _estimate(fit: Fit, vcov: str | None, cluster: Node | None, lag: int | None)
             raise LinmodError(f"lag is {lags:,}, but there are only {nobs:,} observations. Use a shorter lag.")
         return Covariance(unit, df, newey_west_middle(fit, lags), f"Newey-West (lag {lags})", options)
     scale = unit * nobs / max(df, 1) if kind == "HC1" else unit
-    return Covariance(scale, df, _independent_middle(fit, _LEVERAGE_POWER[kind]), kind, options)
+    return Covariance(scale, df, _independent_middle(fit, LEVERAGE_POWER[kind]), kind, options)
 
 
 def _independent_middle(fit: Fit, power: int) -> Matrix:
