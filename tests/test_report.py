@@ -15,6 +15,7 @@ from support import data, run_cli
 
 from linmod import LinmodError, Model, lm
 from linmod.present.report.blocks import amount, span
+from linmod.present.report.estimates import term_sentences
 
 CARS = data("mtcars")
 SECTIONS = "conclusions threats rows coefficients effects anova checks robustness exceptions confounders reproduce"
@@ -185,3 +186,18 @@ def test_it_never_overwrites_its_data(tmp_path):
     CARS.write_csv(path := tmp_path / "cars.html")
     with pytest.raises(LinmodError, match="is an input"):
         lm("mpg ~ wt", path).report(path)
+
+
+def test_only_code_quotes_a_name(report):
+    cars = CARS.with_columns(pl.col("wt").alias("Kerb Weight"), g=pl.format("`{}`", "am"))
+    page = report(lm("mpg ~ `Kerb Weight` + g", cars))
+    assert "increase in Kerb Weight" in page.sections["conclusions"] and "g = `1`" in page.sections["conclusions"]
+    assert "`Kerb Weight`" not in re.sub(r"(?s)<code>.*?</code>", "", page.source)
+    assert "<code>mpg ~ `Kerb Weight` + g</code>" in page.source
+    assert page.sections["reproduce"].count("mpg ~ `Kerb Weight` + g") == 2
+
+
+def test_clear_directions_come_first_and_what_has_no_estimate_last():
+    aliased, uncertain, clear = "I(2 * drat)", "drat", "wt"
+    said = term_sentences(lm(f"mpg ~ {uncertain} + {aliased} + {clear}", CARS)._fit)
+    assert [re.search(r"I\(2 \* drat\)|drat|wt", line)[0] for line in said] == [clear, uncertain, aliased]

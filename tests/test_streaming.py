@@ -22,7 +22,7 @@ from hypothesis import strategies as st
 from splits import MODELS, ROWS, assert_same, assert_same_model, assert_same_workflow, cut, table, written
 from support import run_cli
 
-from linmod import LinmodError, lm
+from linmod import LinmodError, LinmodWarning, lm
 from linmod.data import lazy, paths, pieces, progress, scans, streamed
 from linmod.data.digests import Digest
 from linmod.data.inputs import as_source
@@ -397,3 +397,11 @@ def test_the_predict_command_streams_to_its_output(tmp_path, streaming, capsys, 
     pattern = written(cut(table(), [900]), tmp_path, suffix)
     assert run_cli(capsys, "predict", tmp_path / "model.json", pattern, "-o", tmp_path / "out.parquet")[0] == 0
     assert_same(pl.read_parquet(tmp_path / "out.parquet"), table().with_columns(fit=fit.predict(table())))
+
+
+def test_lazy_predictions_warn_of_rows_that_cannot_be_determined(streaming):
+    fit = lm("y ~ x + twice", table().with_columns(twice=2 * pl.col("x")))
+    new = table().with_columns(twice=2 * pl.col("x") + (pl.col("g") == "a").fill_null(False))
+    with pytest.warns(LinmodWarning, match="null for 9 rows"):
+        predicted = fit.predict(new.lazy())
+    assert predicted.collect()["fit"].null_count() == 9

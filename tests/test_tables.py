@@ -1,6 +1,8 @@
 """Models side by side: what the cells hold, and that each format keeps it."""
 
 import re
+import shutil
+import subprocess
 from html.parser import HTMLParser
 
 import docx
@@ -221,3 +223,19 @@ def test_command(capsys, tmp_path):
     assert (tmp_path / "t.md").read_text("utf-8") == expected.to_markdown() + "\n"
     for wrong in (["--label", "wt"], ["--stars", "many"], ["--format", "latex", "-o", tmp_path / "t.md"]):
         assert run_cli(capsys, "table", "mtcars", "mpg ~ wt", *wrong)[0] == 1
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+@pytest.mark.parametrize("last", ["drv", "model"])
+def test_three_models_fit_the_width_of_a_latex_page(last, tmp_path):
+    cars = data("mpg").with_columns(pl.col("hwy") * 100)
+    made = table(
+        *(lm(f"hwy ~ displ + {more}", cars) for more in ("cyl", "cyl * year", last)),
+        uncertainty="se" if last == "model" else "ci",
+    )
+    packages, body = made.to_latex().removeprefix("% Needs ").split("\n", 1)
+    (tmp_path / "t.tex").write_text(rf"\documentclass{{article}}{packages}\begin{{document}}{body}\end{{document}}")
+    run = subprocess.run(
+        ["pdflatex", "-interaction=nonstopmode", "t.tex"], cwd=tmp_path, capture_output=True, check=True
+    )
+    assert b"Overfull" not in run.stdout

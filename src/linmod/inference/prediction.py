@@ -1,6 +1,7 @@
 """Predictions, with intervals and a flag for extrapolation."""
 
 from dataclasses import dataclass
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -119,8 +120,11 @@ def predict(
         warn("the fit is weighted, and these intervals are for new rows of weight 1. Pass weights= to predict.")
     is_fitted, is_deficient = new is None, fit.solution.rank < fit.solution.width
 
+    def rows_of(batch: Batch) -> Rows:
+        return scorer.rows(batch) if is_fitted else new_rows(scorer, nodes, batch)
+
     def task(batch: Batch) -> RowColumns:
-        rows = scorer.rows(batch) if is_fitted else new_rows(scorer, nodes, batch)
+        rows = rows_of(batch)
         if "(weights)" in nodes:
             given = complete_rows({"(weights)": nodes["(weights)"]}, scorer.design.learned, batch)
             precision = given.spread(np.asarray(checked_weights("weights", nodes["(weights)"], given)))
@@ -138,10 +142,19 @@ def predict(
             **extra,
         }
 
+    def undetermined(batch: Batch) -> int:
+        return int((~estimable(rows_of(batch))).sum())
+
     id = fit.id if fit.id is not None and source.has(fit.id) else id_column(source, None)
+    size, count = batch_rows(fit.design.layout, scorer.compiled), 0
     with naming_rows(source, id):
-        table = source.per_row(columns, task, batch_rows(fit.design.layout, scorer.compiled))
-    if is_deficient and isinstance(table, pl.DataFrame) and (count := int(table[_UNDETERMINED].sum())):
+        table = source.per_row(columns, task, size)
+        if is_deficient and (not is_fitted or fit.tally.zero_weight):  # a row that counted in the fit is determined
+            if isinstance(table, pl.DataFrame):
+                count = int(table[_UNDETERMINED].sum())
+            else:
+                count = source.fold(columns, undetermined, add, size)
+    if count:
         warn(
             f"the prediction is null for {counted(count, 'row')} that the fitted data cannot determine, such as "
             "a combination of levels that never occurred. See the model's .aliased, and simplify it."

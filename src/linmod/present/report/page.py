@@ -1,6 +1,7 @@
 """The whole report: its opening, its sections in order, and the HTML."""
 
 import platform
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -37,6 +38,14 @@ from linmod.present.report.scrutiny import Scrutiny
 _MOST_FILES = 50
 
 
+@jinja2.pass_context
+def _unquoted(context: jinja2.runtime.Context, value: object) -> object:
+    """Columns' names without the backticks that only code needs. The templates keep code whole by escaping it first."""
+    if type(value) is not str:
+        return value
+    return re.sub("`([^`]+)`", lambda name: name[1] if name[1] in context["columns"] else name[0], value)
+
+
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
@@ -44,6 +53,7 @@ def _template() -> jinja2.Template:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
+        finalize=_unquoted,
     )
     environment.globals["kind_of"] = lambda block: type(block).__name__
     return environment.get_template("page.html")
@@ -86,6 +96,7 @@ def _page(fit: Fit, title: str | None, order: str | None, cluster: str | None) -
     return _template().render(
         title=title or f"A linear model of {response_of(fit)}",
         formula=fit.design.request.formula,
+        columns={*fit.columns, *(() if fit.data is None else fit.data.names)},
         data=f"the {origin.name} data"
         if origin.is_example
         else origin.name or (counted(len(origin.files), "file") if origin.files else ""),

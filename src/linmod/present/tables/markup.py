@@ -116,7 +116,7 @@ def html_page(grid: Grid) -> str:
 
 
 def latex(grid: Grid) -> str:
-    """Numbers line up on the decimal point. A table too long for a page is a longtable."""
+    """Numbers line up on the decimal point. A table too wide for the text shrinks; a long one is a longtable."""
 
     def inert(text: str) -> str:
         return text.translate(_LATEX_SIGNS)
@@ -151,10 +151,13 @@ def latex(grid: Grid) -> str:
     if len(body) > _LINES_ON_A_PAGE:
         first = [*(line + r" \\" for line in caption), *head, r"\endfirsthead", *head, r"\endhead"]
         table = [rf"\begin{{longtable}}{{{columns}}}", *first, *body, r"\bottomrule", r"\end{longtable}"]
+        if grid.width > 2:  # a longtable cannot be scaled
+            table = [r"{\footnotesize\setlength{\tabcolsep}{3pt}", *table, "}"]
         return "\n".join([r"% Needs \usepackage{booktabs,dcolumn,longtable}", *table, rf"\centerline{{{notes}}}"])
     table = [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\bottomrule", r"\end{tabular}"]
+    table = [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%", *table[:-1], table[-1] + "}"]
     floating = [r"\begin{table}[htbp]", r"\centering", *caption, *table, r"\par\smallskip", notes, r"\end{table}"]
-    return "\n".join([r"% Needs \usepackage{booktabs,dcolumn}", *floating])
+    return "\n".join([r"% Needs \usepackage{booktabs,dcolumn,graphicx}", *floating])
 
 
 def _breakable(latex: str) -> str:
