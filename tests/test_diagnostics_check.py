@@ -9,9 +9,10 @@ import cloudpickle
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 from support import data, run_cli
 
-from linmod import LinmodError, Model, lm
+from linmod import LinmodError, Model, dataset, lm
 from linmod.data.frame import FrameSource
 
 SIMULATION = runpy.run_path(str(Path(__file__).parent.parent / "benchmarks" / "simulate_checks.py"))
@@ -106,6 +107,60 @@ def test_one_outlier_fails_only_its_own_check(subset):
     assert set(alarms(findings)) == {"outliers"}
     assert findings["normality"].evidence["count"] == fit.nobs - 1
     follow(fit, findings)
+
+
+def quantiles(distribution, n):
+    """A sample that has just its distribution's shape, in an order that is unrelated to X."""
+    return distribution.ppf((np.random.default_rng(1).permutation(n) + 0.5) / n)
+
+
+@pytest.mark.parametrize(
+    ("distribution", "n", "words"),
+    [
+        (stats.expon(), 50, "skewed to the right"),
+        (stats.gamma(6), 400, "skewed to the right"),
+        (stats.gumbel_l(), 200, "skewed to the left"),
+        (stats.lognorm(1), 200, "skewed to the right"),
+        (stats.laplace(), 400, "heavy tails"),
+        (stats.t(3), 400, "heavy tails"),
+        (stats.t(15), 400, "near enough normal"),
+    ],
+)
+def test_shapes_that_spoil_prediction_intervals(distribution, n, words):
+    finding = lm("y ~ x", {"y": X[:n] + quantiles(distribution, n), "x": X[:n]}).check()["normality"]
+    assert words in finding.headline
+    assert finding.is_alarm == ("normal" not in words)
+
+
+def test_the_upper_tail_of_highway_mileage_is_not_normal():
+    assert lm("hwy ~ displ", dataset("mpg")).check()["normality"].headline == "Residuals are skewed to the right"
+
+
+def test_a_long_tail_is_not_taken_for_errors_in_the_data():
+    findings = lm("y ~ x", {"y": X + quantiles(stats.expon(), 400), "x": X}).check()
+    assert "may be sound" in findings["outliers"].message
+
+
+def test_weak_evidence_is_not_called_chance():
+    finding = lm("mpg ~ .", data("mtcars")).check()["linearity"]
+    assert finding.status == "ok"
+    assert 0.01 < finding.evidence["p_value"] < 0.05
+    assert "a hint of a curve" in finding.message
+
+
+def test_the_farthest_row_is_named(tiny_batches):
+    assert "The farthest, Zambia, is 2.9" in lm("sr ~ .", data("savings")).check()["outliers"].message
+
+
+def test_an_uneven_spread_does_not_excuse_a_far_row():
+    x = 1 + T / 100
+    errors = np.where(T == 200, 33, x * E)
+    finding = lm("y ~ x", {"y": x + errors, "x": x}).check()["outliers"]
+    assert (finding.status, finding.rows[0]) == ("warning", 201)
+
+
+def test_a_model_of_no_coefficients_with_an_outlier():
+    assert alarms(lm("y ~ 0", {"y": spike(12)}).check()).keys() == {"outliers"}
 
 
 def test_the_step_keeps_rows_that_were_already_left_out():

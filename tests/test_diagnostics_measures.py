@@ -234,3 +234,14 @@ def test_order_may_be_dates_or_their_text(tiny_batches):
 def test_bad_options(call, message):
     with pytest.raises(LinmodError, match=message):
         eval(f"fit.{call}", {"fit": lm("y ~ x", MIXED)})
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + factor(batch) + z", "y ~ factor(batch)", "y ~ x + I(2 * x) + g + z"])
+def test_gvif_is_a_ratio_of_determinants(formula):
+    fit = lm(formula, data("mixed"))
+    kept = fit._fit.solution.kept[1:]
+    correlations = np.corrcoef(fit.model_matrix().to_numpy()[:, kept].T)
+    for span, found in zip(fit._fit.design.spans, fit.vif()["vif"], strict=True):
+        own = np.isin(kept, range(span.start, span.stop))
+        inside, outside = (np.linalg.det(correlations[np.ix_(each, each)]) for each in (own, ~own))
+        assert found == (pytest.approx(inside * outside / np.linalg.det(correlations)) if own.any() else None)

@@ -87,12 +87,12 @@ class Assessment:
 
     @cached_property
     def shape(self) -> Shape | None:
-        return None if self.rest.is_perfect else shape(self.patterns)
+        return None if self.rest.is_perfect else shape(self.patterns, self.rest is not self.fit)
 
     @property
     def allowance(self) -> float:
         """How many times the usual spread is normal where the residuals spread most."""
-        return 1 + 3 * self.spread.variation if self.spread and (self.is_uneven or is_robust(self.fit)) else 1.0
+        return 1 + 2 * self.spread.variation if self.spread and (self.is_uneven or is_robust(self.fit)) else 1.0
 
     @property
     def has_outliers(self) -> bool:
@@ -143,7 +143,9 @@ class Assessment:
     def influential(self) -> Listed:
         """The flagged rows that call for an alarm, since a true model has some large DFBETAS too."""
         fit, rows = self.fit, self.rows.flagged
-        if self.cutoffs.chosen or not len(rows):
+        if self.cutoffs.chosen:
+            return rows
+        if not len(rows := rows[self._moves_far(rows)]):
             return rows
         # Bonferroni's bound, with each row's part of the chance in proportion to its leverage.
         chance = t_p_value(rows.rstudent / self.allowance, fit.df_residual - 1) * fit.solution.rank
@@ -154,4 +156,4 @@ class Assessment:
         else:  # a remote row matters if a significant slope depends on trusting it
             p_value, p_robust, flips = table.select("p_value", "p_robust", "flips").to_numpy()[rows.moved].T
             remote &= (p_value < SIGNIFICANCE) & (p_robust >= SIGNIFICANCE) & (flips > 0)
-        return rows[self._moves_far(rows) & (surprising | (self._of_numbers(rows) & (remote | (rows.hat == 1))))]
+        return rows[surprising | (self._of_numbers(rows) & (remote | (rows.hat == 1)))]

@@ -27,8 +27,8 @@ class Correlations(NamedTuple):
         """Of kept columns, in ascending order. Without an intercept they are taken about zero."""
         first = int(fit.design.layout.intercept)
         root = fit.solution.factor[first:-1, columns]
-        if len(columns) < len(root) or fit.solution.rank < fit.solution.width:
-            root = _triangle(root)
+        is_leading = np.array_equal(columns, slope_columns(fit)[: len(columns)])
+        root = root[: len(columns)] if is_leading else _triangle(root)
         root = root / np.linalg.norm(root, axis=0)
         return Correlations(root, invert_upper(root))
 
@@ -38,6 +38,8 @@ class Correlations(NamedTuple):
 
     def log_gvif(self, block: Indices) -> float:
         """The log of det C₁₁ · det (C⁻¹)₁₁ (Fox and Monette, 1992)."""
+        if 2 * len(block) > len(self.root):  # the other columns have the same GVIF, and are fewer
+            block = np.delete(np.arange(len(self.root)), block)
         return max(_log_gram(self.root[:, block]) + _log_gram(self.inverse[block].T), 0.0)
 
 

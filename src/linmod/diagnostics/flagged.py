@@ -99,9 +99,13 @@ class Standouts:
     outlier_squares: float  # their sum of squared standardised residuals
     flagged: Listed  # by Cook's distance
     flagged_count: float
-    most_rstudent: float
+    most_distant: tuple[float, int]  # the largest |rstudent|, and minus its row's position: the first wins a tie
     most_hat: float
     most_cooks_d: float
+
+    @property
+    def most_rstudent(self) -> float:
+        return self.most_distant[0]
 
     def __add__(self, other: "Standouts") -> "Standouts":
         merges = ((each.name, max if each.name.startswith("most") else add) for each in fields(self))
@@ -150,13 +154,15 @@ def standouts(fit: Fit, cutoffs: Cutoffs | None = None) -> Standouts:
         size, cooks_d = np.abs(each.rstudent), each.cooks_d
         outliers, flagged = np.flatnonzero(size > limit), np.flatnonzero(flag(each, limits, along))
         outlier_counts = np.ones(len(outliers)) if counts is None else counts[outliers]
+        farthest = float(np.fmax.reduce(size, initial=0))
         return Standouts(
             _listed(each, outliers, size[outliers], along),
             float(outlier_counts.sum()),
             float(outlier_counts @ each.rstandard[outliers] ** 2),
             _listed(each, flagged, np.nan_to_num(cooks_d[flagged], nan=np.inf), along),
             len(flagged) if counts is None else float(counts[flagged].sum()),
-            *(float(np.fmax.reduce(values, initial=0)) for values in (size, each.hat, cooks_d)),
+            (farthest, -int(rows.selection.positions[np.argmax(size == farthest)]) if farthest else 0),
+            *(float(np.fmax.reduce(values, initial=0)) for values in (each.hat, cooks_d)),
         )
 
     return fit.remember(f"standouts {limits}", lambda: fit.fold(scan, Standouts.__add__))

@@ -64,15 +64,18 @@ class Influence:
         if (decisive := self.free <= scale.rounding).any():
             self.hat, self.free[decisive] = np.where(decisive, 1.0, self.hat), np.nan
         self.rstandard = self.residuals / (scale.sigma * np.sqrt(self.free))
+        self._ratio: Vector | None = None  # not cached_property, which locks across threads on Python 3.11
+        self._rstudent: Vector | None = None
 
     @property
     def variance_ratio(self) -> Vector:
         """s₍ᵢ₎² / s² = (df − r²) / (df − 1)."""
-        df = self.scale.df
-        ratio = np.maximum(df - self.rstandard**2, 0) / (df - 1 if df > 1 else math.nan)
-        if (dominant := self.scale.dominant) is not None:
-            ratio[self.rows.selection.positions == dominant[0]] = dominant[1]
-        return ratio
+        if self._ratio is None:
+            df = self.scale.df
+            self._ratio = np.maximum(df - self.rstandard**2, 0) / (df - 1 if df > 1 else math.nan)
+            if (dominant := self.scale.dominant) is not None:
+                self._ratio[self.rows.selection.positions == dominant[0]] = dominant[1]
+        return self._ratio
 
     @property
     def sigma(self) -> Vector:
@@ -82,8 +85,10 @@ class Influence:
     @property
     def rstudent(self) -> Vector:
         """The residual in units of its standard error, estimated without the row."""
-        with np.errstate(divide="ignore"):
-            return np.asarray(self.rstandard / np.sqrt(self.variance_ratio))
+        if self._rstudent is None:
+            with np.errstate(divide="ignore"):
+                self._rstudent = self.rstandard / np.sqrt(self.variance_ratio)
+        return self._rstudent
 
     @property
     def cooks_d(self) -> Vector:

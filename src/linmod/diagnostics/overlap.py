@@ -40,6 +40,11 @@ def main_effects(fit: Fit) -> list[int]:
 
 def overlaps(fit: Fit, least: float) -> list[Overlap]:
     """The main effects whose VIF among the main effects is above `least`, or else the largest; worst first."""
+    every = fit.remember("overlaps", lambda: _overlaps(fit))
+    return [each for each in every if each.vif > least] or every[:1]
+
+
+def _overlaps(fit: Fit) -> list[Overlap]:
     design, slopes = fit.design, slope_columns(fit)
     spans = {
         k: slopes[slice(*np.searchsorted(slopes, [design.spans[k].start, design.spans[k].stop]))]
@@ -50,17 +55,15 @@ def overlaps(fit: Fit, least: float) -> list[Overlap]:
         return []
     correlations = Correlations.of(fit, np.concatenate(list(spans.values())))
     edges = np.cumsum([0, *map(len, spans.values())])
-    labels, vifs = [":".join(design.terms.terms[k]) for k in spans], correlations.vifs
+    labels, vifs = np.array([":".join(design.terms.terms[k]) for k in spans], dtype=object), correlations.vifs
     statistics, result = np.abs(tidy(fit)["statistic"]), []
     blocks = [np.arange(start, stop) for start, stop in itertools.pairwise(edges)]
-    sizes = np.array([vifs[b[0]] if len(b) == 1 else math.exp(correlations.log_gvif(b) / len(b)) for b in blocks])
-    for place in np.argsort(-sizes, kind="stable")[: max(int((sizes > least).sum()), 1)].tolist():
-        # C⁻¹ holds the standardised slopes of each column on the others, times its VIF.
-        weights = np.maximum.reduceat(
-            np.abs(correlations.inverse[blocks[place]] @ correlations.inverse.T).max(axis=0), edges[:-1]
-        )
-        weights[place] = 0
-        partners = [labels[k] for k in np.argsort(-weights) if weights[k] > _PARTNER * weights.max()]
-        is_precise = bool(statistics[list(spans.values())[place]].max() >= PRECISE_T)
-        result.append(Overlap(labels[place], float(sizes[place]), tuple(partners), is_precise))
-    return result
+    sizes = [float(vifs[b[0]]) if len(b) == 1 else math.exp(correlations.log_gvif(b) / len(b)) for b in blocks]
+    # C⁻¹ holds the standardised slopes of each column on the others, times its VIF.
+    between = np.abs(correlations.inverse @ correlations.inverse.T)
+    between = np.maximum.reduceat(np.maximum.reduceat(between, edges[:-1], axis=1), edges[:-1])
+    np.fill_diagonal(between, 0)
+    for label, size, weights, columns in zip(labels, sizes, between, spans.values(), strict=True):
+        partners = labels[np.argsort(-weights)[: np.count_nonzero(weights > _PARTNER * weights.max())]]
+        result.append(Overlap(label, size, tuple(partners), bool(statistics[columns].max() >= PRECISE_T)))
+    return sorted(result, key=lambda each: -each.vif)

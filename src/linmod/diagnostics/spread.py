@@ -11,7 +11,8 @@ from linmod.diagnostics.patterns import FITTED, Patterns
 from linmod.diagnostics.products import SINGULAR
 
 NOTABLE = 0.15  # the standard deviation of the typical residual along an axis, over its mean
-SKEWED, HEAVY, FLAT = 1.0, 3.0, -1.4  # skewness, and excess kurtosis
+SKEWED = 0.5  # a 95% prediction interval then misses about three times as often on one side as on the other
+HEAVY, FLAT = 1.5, -1.4  # excess kurtosis; at the first, a 99% interval misses about twice as often as it claims
 FEWEST_FOR_SHAPE = 8
 
 
@@ -76,14 +77,21 @@ class Shape:
     p_kurtosis: float
     below: float  # the shares outside the central 95% of a normal distribution
     above: float
+    is_trimmed: bool  # outliers were set aside, which takes about half of the kurtosis from a heavy tail
 
     @property
     def is_skewed(self) -> bool:
-        return self.p_skewness < ALARM_LEVEL / 2 and abs(self.skewness) >= SKEWED
+        """Heavy tails on both sides make a sample lopsided by chance, and are then the better account of it."""
+        is_chance = self.has_odd_tails and self.skewness**2 < self.kurtosis / 4
+        return self.p_skewness < ALARM_LEVEL / 2 and abs(self.skewness) >= SKEWED and not is_chance
+
+    @property
+    def p_value(self) -> float:
+        return min(2 * self.p_skewness, 2 * self.p_kurtosis, 1.0)
 
     @property
     def has_odd_tails(self) -> bool:
-        return self.p_kurtosis < ALARM_LEVEL / 2 and not FLAT < self.kurtosis < HEAVY
+        return self.p_kurtosis < ALARM_LEVEL / 2 and not FLAT < self.kurtosis < HEAVY / (1 + self.is_trimmed)
 
     @property
     def status(self) -> Status:
@@ -92,7 +100,7 @@ class Shape:
         return "problem" if self.count < 30 else "warning"  # with more rows, the estimates are normal anyway
 
 
-def shape(found: Patterns) -> Shape | None:
+def shape(found: Patterns, is_trimmed: bool) -> Shape | None:
     n, *raw, _, _, _, below, above = found.sums.moments.tolist()
     if n < FEWEST_FOR_SHAPE:
         return None
@@ -102,7 +110,7 @@ def shape(found: Patterns) -> Shape | None:
     skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
     kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
     p_skewness, p_kurtosis = 2 * special.ndtr(-np.abs([skewness_z(skewness, n), kurtosis_z(kurtosis, n)]))
-    return Shape(n, skewness, kurtosis - 3, float(p_skewness), float(p_kurtosis), below / n, above / n)
+    return Shape(n, skewness, kurtosis - 3, float(p_skewness), float(p_kurtosis), below / n, above / n, is_trimmed)
 
 
 def skewness_z(skewness: float, n: float) -> float:

@@ -7,7 +7,7 @@ from linmod.diagnostics import dependence, robust
 from linmod.diagnostics.assessment import Assessment
 from linmod.diagnostics.curvature import Bend
 from linmod.diagnostics.dependence import Dependence
-from linmod.diagnostics.findings import ALARM_LEVEL, STATUSES, Finding, Status
+from linmod.diagnostics.findings import ALARM_LEVEL, SIGNIFICANCE, STATUSES, Finding, Status
 from linmod.diagnostics.patterns import FITTED
 from linmod.diagnostics.serial import is_in_order
 from linmod.fit import Fit
@@ -32,6 +32,10 @@ def _aside(found: Assessment) -> str:
     return f" This leaves out {row_names(found.fit.ids(found.rows.outliers.positions).to_list())} (see outliers)."
 
 
+def _hint(what: str, p_value: float) -> str:
+    return f"There is a hint {what} ({p_is(p_value)}), too weak for an alarm among so many checks."
+
+
 def _log_step(found: Assessment) -> str | None:
     """The call that takes the response's logarithm, where that makes sense."""
     terms = found.fit.design.terms
@@ -52,10 +56,13 @@ def linearity(found: Assessment) -> Finding:
     label, evidence = bend.axis.label, {"share": bend.share, "p_value": bend.p_value}
     measured = f"{percent(bend.share)} of the residual variation ({p_is(bend.p_value)})"
     if bend.status == "ok":
+        headline = "No sign of curvature" if bend.p_value >= SIGNIFICANCE else "No curve that is clear and large"
         text = f"No curve along a predictor helps more than chance would ({p_is(bend.p_value)})."
         if bend.p_value < ALARM_LEVEL:
             text = f"The strongest curve, along {label}, would explain {measured}: too little to matter."
-        return finding("linearity", "ok", "No sign of curvature", text + _aside(found), evidence=evidence)
+        elif bend.p_value < SIGNIFICANCE:
+            text = _hint(f"of a curve along {label}", bend.p_value)
+        return finding("linearity", "ok", headline, text + _aside(found), evidence=evidence)
     terms = tuple(each.axis.label for each in found.bends if each.status != "ok" and each.axis.label != FITTED)
     text = f"The residuals bend along {label}: a curve would explain {measured}."
     if label == FITTED:
@@ -96,8 +103,11 @@ def variance(found: Assessment) -> Finding:
         text = "The residuals' size changes no more than chance allows"
         if spread.p_value < ALARM_LEVEL:
             text = f"The residuals' size changes by only ±{percent(spread.variation)}, too little to matter"
-        text += f" ({p_is(spread.p_value)})."
-        return finding("variance", "ok", "Spread is even", text + _aside(found), evidence=evidence)
+        headline, text = "Spread is even", f"{text} ({p_is(spread.p_value)})."
+        if ALARM_LEVEL <= spread.p_value < SIGNIFICANCE:
+            headline = "Spread is not clearly uneven"
+            text = _hint(f"that the typical residual {verb} {spread.label}", spread.p_value)
+        return finding("variance", "ok", headline, text + _aside(found), evidence=evidence)
     terms = () if spread.label == FITTED else (spread.label,)
     headline = titled(title, spread.label if terms else "the fit")
     text = f"The typical residual {verb} {spread.label}, by ±{percent(spread.variation)} ({p_is(spread.p_value)})."
@@ -125,22 +135,27 @@ def normality(found: Assessment) -> Finding:
         return finding("normality", "not checked", "Too few residuals to judge", text + _aside(found))
     evidence = asdict(shape)
     text = f"The residuals have skewness {shape.skewness:z.2f} and excess kurtosis {shape.kurtosis:z.2f}"
+    if shape.status == "ok" and ALARM_LEVEL <= shape.p_value < SIGNIFICANCE:
+        text += ". " + _hint("that they are not normal", shape.p_value)
+        return finding("normality", "ok", "No clear departure from normal", text + _aside(found), evidence=evidence)
     if shape.status == "ok":
         text += ": no departure from normal that is both beyond chance and large enough to matter."
         return finding("normality", "ok", "Residuals are near enough normal", text + _aside(found), evidence=evidence)
-    if found.is_uneven and shape.kurtosis > 0 and not (shape.is_skewed and abs(shape.skewness) > shape.kurtosis / 4):
+    if found.is_uneven and shape.kurtosis > 0 and not shape.is_skewed:
         text += ", but their uneven spread alone would give such tails (see variance)."
         return finding("normality", "not checked", "Uneven spread hides the shape", text, evidence=evidence)
     if shape.is_skewed:
         headline = f"Residuals are skewed to the {'right' if shape.skewness > 0 else 'left'}"
     else:
         headline = "Residuals have heavy tails" if shape.kurtosis > 0 else "Residuals fall into two clumps"
-    text += (
-        f", where normal ones have 0. Of the rows, {percent(shape.below)} lie below the normal 95% range and "
-        f"{percent(shape.above)} above it, against 2.5% each. Prediction intervals cannot be taken at their word"
-    )
+    text += ", where normal ones have 0. "
+    if shape.is_skewed or shape.kurtosis < 0:
+        text += f"Of the rows, {percent(shape.below)} lie below the normal 95% range and {percent(shape.above)} "
+        text += "above it, against 2.5% each. Prediction intervals cannot be taken at their word"
+    else:
+        text += "Large errors are more common than prediction intervals claim, above all at 99%"
     if shape.status == "problem":
-        text += ", nor, with so few rows, can the p-values."
+        text += "; with so few rows, the p-values are in doubt too."
     else:
         text += "; with this many rows, the coefficients' tests still hold."
     text += " The curve may be the cause, so mend that first." if found.is_curved else ""
@@ -184,6 +199,8 @@ def _in_time(found: Assessment, order: str) -> Finding:
     if result.status != "ok" and not in_order:
         text += f" Newey-West errors follow the rows' order, so sort the data by {order} and fit again to use them."
         step = f"fit.durbin_watson(order={quoted(order)})"
+    if result.status != "ok" and found.is_curved:
+        text += " A curve and correlated errors can each pass for the other, so mend one and check again."
     headline = titled("Residuals are correlated along {}", order)
     return _dependent(fit, result, headline, text, step, robust.allows_serial(fit) and in_order)
 

@@ -39,7 +39,8 @@ def outliers(found: Assessment) -> Finding:
     distance = f"{number(worst)} standard errors" if worst < 1e6 else "immeasurably far"
     measured = f"{distance} from what the other rows predict (Bonferroni {p_is(p_value)})"
     if not len(rows):
-        text = f"The farthest row is {measured}. Among {counted(fit.nobs, 'row')}, chance can do that."
+        farthest = row_names(fit.ids(-np.array(found.rows.most_distant[1:])).to_list())
+        text = f"The farthest, {farthest}, is {measured}. Among {counted(fit.nobs, 'row')}, chance can do that."
         return finding("outliers", "ok", "No outliers", text, evidence=evidence)
     ids = listing["rows"]
     text = _sentence(f"{row_names(ids[:1])} is {measured}.")
@@ -61,7 +62,11 @@ def outliers(found: Assessment) -> Finding:
         if len(ids) == 1
         else f"{count:,.0f} rows are outliers"
     )
-    text += f" {share}, which widens every interval. Look for an error in the data before leaving any row out."
+    text += f" {share}, which widens every interval."
+    shape = None if found.is_uneven else found.shape
+    if shape is not None and shape.is_trimmed and shape.status != "ok" and shape.kurtosis > 0:
+        text += " The other residuals have a long tail too, so these values may be sound (see normality)."
+    text += " Look for an error in the data before leaving any row out."
     text += " The curve may be the cause, so mend that first." if found.is_curved else ""
     return finding("outliers", status, headline, text, "fit.exceptions()", evidence=evidence, **listing)
 
@@ -79,7 +84,7 @@ def influence(found: Assessment) -> Finding:
         if not found.cutoffs.chosen:
             text = "No row moves a coefficient by more than its standard error."
             if len(flagged) and abs(flagged.dfbetas[0]) > 1:
-                text = f"{_effect(fit, flagged[:1])} A true model would do as much with these predictors."
+                text = f"{_effect(fit, flagged[:1])} A true model can do as much with these predictors."
         text += f" The largest Cook's distance is {number(found.rows.most_cooks_d)}."
         text += "".join(_fragility(found, term) for term in fragile[:2])
         step = "fit.robustness()" if fragile else None
