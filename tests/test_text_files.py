@@ -249,6 +249,17 @@ def test_a_first_row_with_a_word_is_not_the_header():
     assert parsed("Title,,,\n,,,\nid,1,2,3\na,5,6,7\nb,5,6,8\nc,1,2,3\n").columns == ["id", "1", "2", "3"]
 
 
+def test_points_beside_decimal_commas():
+    start = "x;day;who\n" + "1,5;24.12.2020;A. B.\n" * 300
+    assert parsed(start).row(-1) == (1.5, date(2020, 12, 24), "A. B.")
+    assert parsed(start + "1.200;24.12.2020;C\n")["x"][-1] == 1200
+
+
+def test_a_decimal_comma_in_every_row_is_not_the_separator():
+    assert parsed("x;a;b\n" + "1,5;u;v\n" * 100).row(0) == (1.5, "u", "v")
+    assert parsed("x,tags\n" + "1,u;v\n" * 100).row(0) == (1, "u;v")
+
+
 def test_years_as_names_and_as_values():
     assert parsed("Place,Sales,\ncountry,2019,2020\nChad,1.5,2\nPeru,2.5,3\n").columns == ["country", "2019", "2020"]
     assert parsed(",born,died\nAnn,1901,1980\nBo,1910,1999\n").height == 2

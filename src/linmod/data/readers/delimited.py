@@ -245,12 +245,19 @@ class DelimitedTable(Table):
         return [self._plain(name, each) if name in guesses else each for name, each in zip(names, raw, strict=True)]
 
     def _typed(self, records: Records, names: Sequence[str], guesses: Mapping[str, _Guess]) -> list[pl.Series] | None:
-        if self.conventions.decimal == "," and (records.sep == "," or b"." in records.block):
-            return None  # Polars would take a point for a decimal mark too
+        has_points = self.conventions.decimal == "," and b"." in records.block
+        if self.conventions.decimal == records.sep or (has_points and b"\0" in records.block):
+            return None
+        if has_points:  # Polars would take them for decimal marks too, so they are hidden from it
+            records = Records(records.block.replace(b".", b"\0"), records.sep)
         try:
-            return self._read(records, names, guesses)
+            found = self._read(records, names, guesses)
         except pl.exceptions.PolarsError:
             return None
+        return [
+            each.str.replace_all("\0", ".", literal=True) if has_points and each.dtype == pl.String else each
+            for each in found
+        ]
 
     def _read(self, records: Records, names: Sequence[str], guesses: Mapping[str, _Guess]) -> list[pl.Series]:
         keys = {name: f"c{self.places[name]}" for name in names}

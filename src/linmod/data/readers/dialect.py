@@ -176,4 +176,7 @@ def _score(top: str, sep: str) -> float:
     if usual == 1:
         return 0
     cells = [cell.strip() for row in [row for row in rows if len(row) == usual][-5:] for cell in row[:50]]
-    return lengths[usual] / len(rows) + sum(map(is_measure, cells)) / len(cells)
+    score = lengths[usual] / len(rows) + sum(map(is_measure, cells)) / len(cells)
+    # Decimal commas cut the rows evenly too, but leave the names above them in one piece.
+    above = list(itertools.takewhile(lambda row: len(row) != usual, rows))
+    return score / 2 if sep == "," and above and re.search(r"[\t;|]", "".join(above[-1])) else score
