@@ -280,3 +280,13 @@ def test_awkward_fits_give_an_answer_or_a_clear_error(formula, size):
             assert repr(call())
         except LinmodError as error:
             assert str(error).endswith(".")
+
+
+def test_a_term_can_come_back_with_other_columns():
+    """R codes g in full only where `x:g` comes first, so its search drops `x:z` and then adds it again."""
+    rng = np.random.default_rng(0)
+    x, z, noise = rng.normal(size=(3, 200))
+    rows = {"y": x * (1 - z / 2) + noise, "x": x, "z": z + 1, "g": (np.arange(200) % 3).astype(str)}
+    chosen = lm("y ~ x:z + x:g", rows).step()
+    assert list(chosen.history["action"]) == ["start", "drop", "add"]
+    assert chosen.glance()["deviance"][0] == approx(lm("y ~ x:g + x:z", rows).glance()["deviance"][0])

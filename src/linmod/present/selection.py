@@ -123,7 +123,7 @@ class CrossValidation:
         metrics, _, chosen, folding = self._validation
         how = "Leave-one-out" if folding.count is None else f"{metrics['folds']}-fold"
         how += " cross-validation" + ("" if folding.group is None else f" by {deparse(folding.group)}")
-        lines = [how + (":" if self._search is None else f", repeating the {self._search} in each fold:")]
+        lines = [how + (":" if self._search is None else f", with {self._search} repeated in each fold:")]
         shown = {"RMSE": "rmse", "MAE": "mae", "MAPE (%)": "mape", "R-squared": "r_squared"}
         texts = {
             title: [numbers.general(metrics[name])] for title, name in shown.items() if not math.isnan(metrics[name])

@@ -5,7 +5,7 @@ of the free columns and the response, given the fixed ones. That shows the fit o
 Child j fixes the first j free terms and drops the next. No model below a child fits better than the child
 itself, so it is skipped once every size that it could offer has a better model.
 
-These are plain loops on arrays: small searches run them as they are, and large ones compiled.
+These are plain loops on arrays, which `compiled` hands to Numba.
 """
 
 import math

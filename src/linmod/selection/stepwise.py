@@ -11,6 +11,7 @@ from linmod.arrays import Vector
 from linmod.errors import LinmodError
 from linmod.formula.terms import Terms
 from linmod.selection import criteria
+from linmod.selection.pool import Choice
 from linmod.selection.sample import Sample
 from linmod.selection.scope import Scope, joined, keys_of, named_terms
 from linmod.selection.walk import Options, Walk, first_lowest
@@ -52,10 +53,10 @@ class Stepwise:
         walk = Walk(sample, scope)
         judge = _ByTest(walk, self) if self.criterion == "p" else _ByMeasure(walk, self.criterion)
         walk.record(judge.value(None))
-        seen = {frozenset(walk.model)}
+        seen = {_identity(walk, walk.model)}
         while self.steps is None or len(walk.moves) <= self.steps:
             pick = self._pick(walk, judge)
-            if pick is None or (model := frozenset(walk.after(pick.sign, pick.term))) in seen:
+            if pick is None or (model := _identity(walk, walk.after(pick.sign, pick.term))) in seen:
                 break
             seen.add(model)
             before = walk.model
@@ -77,6 +78,11 @@ class Stepwise:
         if self.direction != "backward":
             options.append(walk.adds())
         return judge.pick([each for each in options if each.terms])
+
+
+def _identity(walk: Walk, model: Choice) -> tuple[frozenset[int], bytes]:
+    """The same terms in another order can have other columns, as in `x:z + x:g`."""
+    return frozenset(model), walk.pool.columns(model).tobytes()
 
 
 class _ByMeasure:

@@ -13,7 +13,7 @@ from linmod.arrays import Indices
 from linmod.errors import LinmodError, counted, suggestion
 from linmod.fit import Fit
 from linmod.formula.terms import Terms
-from linmod.selection import branch, criteria
+from linmod.selection import branch, criteria, exhaustive
 from linmod.selection.pool import Choice, Pool
 from linmod.selection.sample import Sample
 from linmod.selection.scope import Given, Scope, check_count, named_terms, scope_text
@@ -22,7 +22,7 @@ from linmod.selection.walk import Walk, first_lowest
 Progress = Callable[[float, int], None]  # told the seconds spent and the branches searched
 
 MOST_CELLS = 200_000_000
-_MOST_INTERPRETED = 20  # columns; such a search is over before Numba could be imported
+_MOST_EXHAUSTIVE = 20  # columns, with the response
 _BUDGET = 200_000_000  # a fraction of a second, after which Python can see an interrupt
 
 
@@ -112,19 +112,21 @@ def _forced(pool: Pool, keep: Given | None) -> Choice:
 
 def _search(sample: Sample, forced: Choice, free: Choice, largest: int, progress: Progress) -> list[Choice]:
     tree = _plant(sample, forced, free, largest)
-    advance: Callable[[branch.Tree, int, int], tuple[int, int]] = branch.advance
-    budget = _BUDGET // 500
-    if tree.factors.shape[2] > _MOST_INTERPRETED or "linmod.selection.compiled" in sys.modules:
-        from linmod.selection import compiled
+    is_small = tree.factors.shape[2] <= _MOST_EXHAUSTIVE and "linmod.selection.compiled" not in sys.modules
+    found = exhaustive.best_of_each_size(tree) if is_small else _branch_and_bound(tree, progress)
+    return [[free[term] for term in terms] for terms in found]
 
-        advance, budget = compiled.advance, _BUDGET
-    depth, nodes = advance(tree, len(tree.slots), budget)
+
+def _branch_and_bound(tree: branch.Tree, progress: Progress) -> list[Choice]:
+    from linmod.selection.compiled import advance
+
+    depth, nodes = advance(tree, len(tree.slots), _BUDGET)
     start = time.perf_counter()
     while depth >= 0:
         progress(time.perf_counter() - start, nodes)
-        depth, more = advance(tree, depth, budget)
+        depth, more = advance(tree, depth, _BUDGET)
         nodes += more
-    return [[free[term] for term in tree.best_terms[size, :size]] for size in range(1, largest + 1)]
+    return [terms[:size].tolist() for size, terms in enumerate(tree.best_terms) if size]
 
 
 def _plant(sample: Sample, forced: Choice, free: Choice, largest: int) -> branch.Tree:
