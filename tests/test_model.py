@@ -289,3 +289,14 @@ def test_a_file_of_new_rows_is_read_like_the_fitted_ones(tmp_path):
     (tmp_path / "new.csv").write_text("y,sex\n5,F\n")
     assert fit.predict(tmp_path / "new.csv").to_list() == [pytest.approx(4)]
     assert fit.metrics(tmp_path / "new.csv")["mae"][0] == pytest.approx(1)
+
+
+def test_long_integer_codes_never_merge():
+    assert len(lm("y ~ factor(id)", {"y": Y, "id": [10**15 + i // 2 for i in range(6)]}).coefficients) == 3
+    with pytest.raises(LinmodError, match="Convert the column to text"):
+        lm("y ~ factor(id)", {"y": Y, "id": [10**18, 10**18 + 1, 5] * 2})
+
+
+def test_an_index_written_by_dask_is_no_predictor(tmp_path):
+    pl.DataFrame({"y": Y, "x": X, "__null_dask_index__": [5, 3, 1, 0, 2, 4]}).write_parquet(tmp_path / "d.parquet")
+    assert lm("y ~ .", tmp_path / "d.parquet").terms == ["x"]

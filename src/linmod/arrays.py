@@ -12,6 +12,7 @@ Indices: TypeAlias = NDArray[np.signedinteger[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
+EXACT_INTEGERS = 2.0**53  # from here on, a double cannot tell neighbouring whole numbers apart
 
 T = TypeVar("T")
 Piece_co = TypeVar("Piece_co", covariant=True)

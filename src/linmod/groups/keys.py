@@ -8,14 +8,13 @@ from typing import TypeAlias, cast
 import numpy as np
 import polars as pl
 
-from linmod.arrays import Indices
+from linmod.arrays import EXACT_INTEGERS, Indices
 from linmod.data.frame import FrameSource
 from linmod.data.source import Batch, Source
 from linmod.errors import LinmodError, suggestion
 from linmod.formula.values import Factor, Value, numbers
 
 _NUMBER = "(group)"
-EXACT_INTEGERS = 2.0**53
 
 
 @dataclass(frozen=True, eq=False)

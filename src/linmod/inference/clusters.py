@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from linmod.arrays import Indices, Matrix, Vector
+from linmod.arrays import EXACT_INTEGERS, Indices, Matrix, Vector
 from linmod.design.learn import columns_of, learn
 from linmod.errors import LISTED, LinmodError, RowError
 from linmod.fit import Fit
@@ -19,7 +19,6 @@ from linmod.solver.dense import MOST_COMPILED
 from linmod.solver.matrix import ModelMatrix
 from linmod.threads import serial_blas
 
-_EXACT_INTEGERS = 2.0**53
 _FEW_CLUSTERS = 1000
 
 
@@ -74,7 +73,7 @@ def _grouped(value: Value) -> tuple[pl.Series, Indices]:
         return pl.Series(value.levels, dtype=pl.String), value.codes.astype(np.intp, copy=False)
     column = np.asarray(numbers(value))
     low, high = (float(column.min()), float(column.max())) if len(column) else (0.0, 0.0)
-    if max(-low, high) >= _EXACT_INTEGERS:
+    if max(-low, high) >= EXACT_INTEGERS:
         raise LinmodError("the numbers have too many digits to tell the clusters apart. Convert them to text.")
     if high - low <= len(column) and ((whole := column.astype(np.intp)) == column).all():
         return pl.Series(np.arange(low, high + 1)), whole - int(low)

@@ -26,7 +26,7 @@ from linmod.data.readers.options import ReadOptions
 from linmod.errors import LinmodError, listing, suggestion
 
 _FEW_ROWS, _MANY_ROWS = 1000, 10_000
-_INDEX = re.compile(r"|Unnamed: 0|\.\.\.1|__index_level_0__")
+_INDEX = re.compile(r"|Unnamed: 0|\.\.\.1|__index_level_0__|__null_dask_index__")
 
 
 class Column(NamedTuple):

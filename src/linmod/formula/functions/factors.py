@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from linmod.arrays import Vector
+from linmod.arrays import EXACT_INTEGERS, Vector
 from linmod.errors import LinmodError, listing, suggestion
 from linmod.formula.functions.table import Column, column, flag, function, whole
 from linmod.formula.operators import MAX_CONSTANTS, constant_numbers, items
@@ -65,6 +65,8 @@ def _learn_levels(x: Column, used_only: bool = True) -> Levels:
     kind = x.sample.kind if isinstance(x.sample, Time) else ""
     if len(values) > MAX_CONSTANTS:
         raise LinmodError(f"this factor has over {MAX_CONSTANTS:,} levels. Use the numbers, or cut() them.")
+    if any(EXACT_INTEGERS <= abs(value) < 2.0**64 for value in values):
+        raise LinmodError("codes of over 15 digits cannot be told apart as numbers. Convert the column to text.")
     return {"levels": [label(value, kind) for value in values], "values": values}
 
 
