@@ -12,6 +12,7 @@ from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from splits import MODELS, ROWS, as_dask, assert_same, assert_same_model, assert_same_workflow, cut, table, written
+from support import run_cli
 
 from linmod import LinmodError, lm
 from linmod.data import cluster_files, graphs
@@ -171,6 +172,19 @@ def test_workers_read_the_files_that_a_scheduler_is_given(client, tmp_path, monk
         os.utime(source.paths[1], (1, 1))
         with pytest.raises(LinmodError, match=rf"part-1\.{suffix} has changed"):
             fit.summary()
+
+
+def test_the_command_prints_the_same_from_a_scheduler(client, tmp_path, capsys):
+    command = "fit", written(cut(table(), [0, 900]), tmp_path), "y ~ x * g"
+    expected = run_cli(capsys, *command)
+    assert expected[0] == 0
+    assert run_cli(capsys, *command, "--scheduler", client.scheduler.address)[:2] == expected[:2]
+
+
+@pytest.mark.parametrize("data", ["mtcars", "-"])
+def test_a_scheduler_takes_only_files(data, capsys):
+    code, _, error = run_cli(capsys, "fit", data, "mpg ~ wt", "--scheduler", "no-such-scheme://")
+    assert code == 1 and "leave out --scheduler" in error
 
 
 def test_a_scheduler_that_cannot_be_reached(tmp_path):

@@ -358,14 +358,14 @@ except KeyboardInterrupt:
             process.kill()
 
 
-@pytest.mark.parametrize("kind", ["files", "lazy"])
+@pytest.mark.parametrize("kind", ["files", "lazy", "lazy files"])
 def test_large_row_groups_are_read_one_by_one(tmp_path, streaming, monkeypatch, kind):
     monkeypatch.setattr(scans, "LARGE_GROUP", 100)
     used, windows = [], scans.windows
     monkeypatch.setattr(scans, "windows", lambda *given: used.append(given[-1]) or windows(*given))
-    for i, part in enumerate(cut(table(), [0, 1500] if kind == "files" else [])):
+    for i, part in enumerate(cut(table(), {"files": [0, 1500], "lazy": [], "lazy files": [1500, 1500]}[kind])):
         part.to_pandas().to_parquet(tmp_path / f"{i}.parquet", row_group_size=700 - 100 * i)
-    data = tmp_path if kind == "files" else pl.scan_parquet(tmp_path / "0.parquet")
+    data = tmp_path if kind == "files" else pl.scan_parquet(tmp_path / "*.parquet")
     assert_same_model(lm("y ~ x * g", data), lm("y ~ x * g", table()))
     assert used[-1] == (600 if kind == "files" else 700)
 

@@ -10,7 +10,6 @@ from typing import Any
 import polars as pl
 
 from linmod.data.cluster import ClusterSource, Reader
-from linmod.data.files import open_table
 from linmod.data.graphs import Graph, Key
 from linmod.data.output import Output
 from linmod.data.paths import Files
@@ -88,8 +87,7 @@ def _on_workers(client: Any, look: Callable[[Shard], Any], shards: Sequence[Shar
 def cluster_files(address: str, given: str | os.PathLike[str], options: Mapping[str, Any]) -> ClusterFiles:
     files = Files.matching(given)
     if files.is_single and not files.paths[0].is_file():
-        open_table(given, **options)  # it says what is wrong, unless this is a pipe
-        raise LinmodError(f"workers cannot read {given}, which is not a file.")
+        raise LinmodError(f"workers read only files, and there is no file {given}. Check it, or leave out --scheduler.")
     table, client = files.table(options), _connect(address)
     table.spread = partial(_on_workers, client)
     return ClusterFiles(table, client)

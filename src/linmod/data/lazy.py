@@ -29,6 +29,7 @@ from linmod.errors import LinmodError
 
 COLLECTED_CELLS = 1_000_000
 HELD_BYTES = 64_000_000
+MOST_SLICED_FILES = 1000  # a slice may open every file before its own, to count their rows
 
 _REORDERS = re.compile(r"^\s*(\w+ )*(JOIN|AGGREGATE|UNIQUE|SORT BY|UNPIVOT)\b|maintain_order: false", re.MULTILINE)
 
@@ -124,11 +125,14 @@ class _Query(Stream):
 
     @cached_property
     def _group_rows(self) -> int:
-        """Zero unless the query reads one Parquet file, and a slice of it reads only that slice."""
+        """Zero unless the query is one scan of Parquet, and a slice of it reads only that slice."""
         with suppress(LinmodError), reading("the LazyFrame"):
             plan = self.query.slice(1, 1).explain()
-            is_one_file = plan.count("SCAN") == plan.count("Parquet SCAN") == 1 and "other source" not in plan
-            if is_one_file and plan.count("SLICE") == plan.count("SLICE: Positive") == 1:
+            others = re.search(r"(\d+) other source", plan)
+            if others and (int(others[1]) >= MOST_SLICED_FILES or "://" in plan):
+                return 0
+            is_one_scan = plan.count("SCAN") == plan.count("Parquet SCAN") == 1
+            if is_one_scan and plan.count("SLICE") == plan.count("SLICE: Positive") == 1:
                 return scans.group_rows(self.query, "the LazyFrame")
         return 0
 
