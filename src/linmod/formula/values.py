@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from linmod.arrays import Indices, Mask, Vector
+from linmod.arrays import EXACT_INTEGERS, Indices, Mask, Vector
 from linmod.errors import LinmodError, listing
 from linmod.formula.tree import number_text
 
@@ -140,7 +140,8 @@ def label(item: float | str, kind: str = "") -> str:
         return item
     if kind in ("date", "datetime") and abs(item) < 1e12:
         return str(np.datetime64(int(item), "D" if kind == "date" else "s")).replace("T", " ")
-    return number_text(item)
+    # R keeps 15 digits, which would make one level of neighbouring 16-digit codes.
+    return number_text(item, 17 if 1e15 <= abs(item) < EXACT_INTEGERS else 15)
 
 
 def as_factor(value: Value) -> Factor:

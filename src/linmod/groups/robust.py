@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from linmod.arrays import EPSILON, Indices, Mask, Matrix, Vector
+from linmod.arrays import EPSILON, EXACT_INTEGERS, Indices, Mask, Matrix, Vector
 from linmod.design.selection import Selection
 from linmod.groups.algebra import TOLERANCE, Solutions, cholesky, diagonal, invert
 from linmod.groups.blocks import Block, Grouping, cross_products, transform
-from linmod.groups.keys import EXACT_INTEGERS, key_column
+from linmod.groups.keys import key_column
 from linmod.inference.covariance import FULL_LEVERAGE, LEVERAGE_POWER
 from linmod.inference.measures import wald_f
 
