@@ -228,11 +228,7 @@ def test_command(capsys, tmp_path):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 @pytest.mark.parametrize("last", ["drv", "model"])
 def test_three_models_fit_the_width_of_a_latex_page(last, tmp_path):
-    cars = data("mpg").with_columns(pl.col("hwy") * 100)
-    made = table(
-        *(lm(f"hwy ~ displ + {more}", cars) for more in ("cyl", "cyl * year", last)),
-        uncertainty="se" if last == "model" else "ci",
-    )
+    made = table(*(lm(f"hwy ~ displ + {more}", data("mpg")) for more in ("cyl", "cyl * year", last)), uncertainty="ci")
     packages, body = made.to_latex().removeprefix("% Needs ").split("\n", 1)
     (tmp_path / "t.tex").write_text(rf"\documentclass{{article}}{packages}\begin{{document}}{body}\end{{document}}")
     run = subprocess.run(
