@@ -1,7 +1,7 @@
 """Which rows of a batch a model uses, and why it leaves out the others."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -70,7 +70,7 @@ class Selection:
 
     batch: Batch
     kept: Indices | None  # their places in the batch; None if they are all of it
-    values: dict[str, Value]  # of each variable, on these rows
+    values: Mapping[str, Value]  # of each variable, on these rows
     outside: Mask | None = None  # over the batch: not in the subset
     missing: dict[str, Mask] = field(default_factory=dict)  # over the batch, by the column to blame
     precision: Vector | None = None
@@ -107,14 +107,16 @@ class Selection:
 
     def tally(self) -> Tally:
         read, weights = self.batch.size, self.weights
-        used = self.size if weights is None else int(np.count_nonzero(weights))
+        used = self.size if weights is None else int(np.count_nonzero(weights > 0))
         outside = 0 if self.outside is None else int(np.count_nonzero(self.outside))
         observations, log_weights = float(used), 0.0
         if weights is not None:
-            counts = (weights > 0) * (1.0 if self.frequencies is None else self.frequencies)
-            observations = float(counts.sum())
+            counted = slice(None) if used == self.size else weights > 0
+            if self.frequencies is not None:
+                observations = float(self.frequencies[counted].sum())
             if self.precision is not None:
-                log_weights = float(counts @ np.log(np.where(weights > 0, self.precision, 1.0)))
+                logs = np.log(self.precision[counted])
+                log_weights = float(logs.sum() if self.frequencies is None else logs @ self.frequencies[counted])
         missing = {name: int(np.count_nonzero(rows)) for name, rows in self.missing.items()}
         incomplete = read - outside - self.size
         return Tally(read, used, outside, incomplete, self.size - used, missing, observations, log_weights)
@@ -174,9 +176,26 @@ def complete_rows(
             remedy = "Correct these values, change the expression, or leave the rows out with subset."
             raise _row_error(f"{deparse(nodes[label])} is {fault}", batch.start + np.flatnonzero(rows & inside), remedy)
     kept = None if inside.all() else np.flatnonzero(inside)
-    if kept is not None:
-        values = {label: take(value, kept) for label, value in values.items()}
-    return Selection(batch, kept, values, outside, missing)
+    return Selection(batch, kept, values if kept is None else _OnRows(values, kept), outside, missing)
+
+
+class _OnRows(Mapping[str, Value]):
+    """Values on some of their rows. Each is gathered when it is first read, since many passes read only a few."""
+
+    def __init__(self, values: Mapping[str, Value], rows: Indices) -> None:
+        self._whole, self._rows = values, rows
+        self._taken: dict[str, Value] = {}
+
+    def __getitem__(self, label: str) -> Value:
+        if label not in self._taken:
+            self._taken[label] = take(self._whole[label], self._rows)
+        return self._taken[label]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._whole)
+
+    def __len__(self) -> int:
+        return len(self._whole)
 
 
 def _row_error(problem: str, positions: Indices, remedy: str) -> RowError:

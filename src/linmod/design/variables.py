@@ -38,7 +38,7 @@ class Categorical:
 
 
 Variable: TypeAlias = Numeric | Categorical
-_Counts: TypeAlias = tuple[Tally, list[dict[str, int]]]
+_Counts: TypeAlias = list[dict[str, int]]
 
 PLAIN = Numeric()
 
@@ -56,11 +56,12 @@ def survey(request: Request, sample: Selection, passes: Fold[Selection]) -> dict
     factors = {label: value for label, value in values.items() if isinstance(value, Factor)}
     variables = {label: _of_type(value) for label, value in values.items()}
     if factors:
-        tally, counts = passes(partial(_count, list(factors)), _add)
-        require_rows(request, tally)
+        counts = passes(partial(_count, list(factors)), lambda a, b: list(map(add_counts, a, b)))
+        if not (rows := sum(counts[0].values())):
+            require_rows(request, passes(Selection.tally, Tally.__add__))
         for (label, factor), by_level in zip(factors.items(), counts, strict=True):
             levels = in_order((level for level, count in by_level.items() if count), factor.declared)
-            _check_levels(request, label, factor, levels, tally.used + tally.zero_weight)
+            _check_levels(request, label, factor, levels, rows)
             variables[label] = Categorical(
                 levels, factor.contrast or Contrast("poly" if factor.ordered else "treatment")
             )
@@ -77,11 +78,7 @@ def _of_type(value: Value) -> Variable:
 
 def _count(labels: list[str], selection: Selection) -> _Counts:
     factors = [selection.values[label] for label in labels]
-    return selection.tally(), [factor.counts() if isinstance(factor, Factor) else {} for factor in factors]
-
-
-def _add(first: _Counts, second: _Counts) -> _Counts:
-    return first[0] + second[0], list(map(add_counts, first[1], second[1]))
+    return [factor.counts() if isinstance(factor, Factor) else {} for factor in factors]
 
 
 def _check_levels(request: Request, label: str, factor: Factor, levels: tuple[str, ...], rows: int) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from linmod.arrays import Indices, Mask, Vector
 from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.diagnostics.influence import Influence, Scale, directions
-from linmod.diagnostics.products import Multiplier, copies, part_of, pieces
+from linmod.diagnostics.products import Multiplier, copies, pieces
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.distributions import t_critical
@@ -123,7 +123,7 @@ def flag(each: Influence, cutoffs: Cutoffs, along: Multiplier) -> Mask:
     doubtful = np.flatnonzero((np.abs(each.dffits) > cutoffs.dfbetas) & ~flagged)
     if len(doubtful):
         pull = np.abs(each.scaled_pull[doubtful])
-        for part, matrix in pieces(part_of(each.rows.matrix, doubtful), each.scale.rank):
+        for part, matrix in pieces(each.rows.matrix.part(doubtful), each.scale.rank):
             flagged[doubtful[part]] = np.abs(along(matrix)).max(axis=0) * pull[part] > cutoffs.dfbetas
     return flagged
 
@@ -136,7 +136,7 @@ def _listed(each: Influence, chosen: Indices, keys: Vector, along: Multiplier) -
     moved, reach = np.full(len(places), -1), np.zeros(len(places))
     if rank := rows.solution.rank:
         first = int(rows.design.layout.intercept and rank > 1)
-        reaches = along(part_of(rows.matrix, places))
+        reaches = along(rows.matrix.part(places))
         strongest = first + np.abs(reaches[first:]).argmax(axis=0)
         moved, reach = rows.solution.kept[strongest], reaches[strongest, np.arange(len(places))]
     with np.errstate(invalid="ignore"):

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.arrays import Mask, Matrix, Vector
 from linmod.fit import Fit
 from linmod.rows import Rows
-from linmod.solver.dense import MOST_COMPILED, Dense
+from linmod.solver.dense import MOST_COMPILED
 from linmod.solver.matrix import CrossParts, Layout, ModelMatrix, add_parts
 from linmod.solver.solution import Solution
 
@@ -20,18 +20,10 @@ _FEWEST_ROWS = 256
 SINGULAR = 1e-9  # a share of a sum of squares that cross-products cannot tell from zero
 
 
-def part_of(matrix: ModelMatrix, rows: slice | Indices) -> ModelMatrix:
-    size = len(range(matrix.size)[rows]) if isinstance(rows, slice) else len(rows)
-    dense = Dense(size, [column[rows] for column in matrix.dense.columns], matrix.dense.shift, matrix.dense.compiled)
-    values = [None if each is None else each[rows] for each in matrix.values]
-    return ModelMatrix(matrix.layout, dense, [cells[rows] for cells in matrix.cells], values, matrix.shift)
-
-
 def pieces(matrix: ModelMatrix, height: int) -> Iterator[tuple[slice, ModelMatrix]]:
     """Runs of rows so short that `height` numbers for each stay in cache, yet worth slicing each column for."""
     step = max(_PIECE_CELLS // max(height, 1), _FEWEST_ROWS * (4 if len(matrix.dense.columns) > MOST_COMPILED else 1))
-    for start in range(0, matrix.size, step):
-        yield slice(start, start + step), part_of(matrix, slice(start, start + step))
+    return matrix.runs(step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +80,7 @@ class Removed:
         if not len(places := np.flatnonzero(chosen)):
             return Removed()
         weights, counts = rows.selection.weights, copies(rows)
-        parts = part_of(rows.matrix, places).cross(
-            None if weights is None else weights[places], [rows.residuals[places]]
-        )
+        parts = rows.matrix.part(places).cross(None if weights is None else weights[places], [rows.residuals[places]])
         return Removed(len(places) if counts is None else float(counts[places].sum()), parts)
 
     def __add__(self, other: "Removed") -> "Removed":

@@ -1,7 +1,6 @@
 """What the robust covariances share: each row's part in the estimating equations."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from linmod.arrays import Vector
 from linmod.rows import Rows
@@ -18,10 +17,4 @@ def score_factors(rows: Rows) -> Vector:
 
 def pieces(matrix: ModelMatrix, least: int = 1024) -> Iterator[tuple[slice, ModelMatrix]]:
     """Runs of at least `least` rows that stay in cache when they are written out."""
-    step = max(_PIECE_CELLS // max(matrix.layout.width, 1), least)
-    for start in range(0, matrix.size, step):
-        part = slice(start, start + step)
-        columns = [column[part] for column in matrix.dense.columns]
-        dense = replace(matrix.dense, size=min(step, matrix.size - start), columns=columns)
-        values = [None if each is None else each[part] for each in matrix.values]
-        yield part, replace(matrix, dense=dense, cells=[cells[part] for cells in matrix.cells], values=values)
+    return matrix.runs(max(_PIECE_CELLS // max(matrix.layout.width, 1), least))

@@ -1,7 +1,7 @@
 """The model matrix of one batch, in which wide factors stay integer codes."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -126,6 +126,17 @@ class ModelMatrix:
     def shifted(self, shift: Vector, compiled: bool = False) -> "ModelMatrix":
         dense = Dense(self.size, self.dense.columns, shift[self.layout.dense], compiled)
         return ModelMatrix(self.layout, dense, self.cells, self.values, shift)
+
+    def part(self, rows: slice | Indices) -> "ModelMatrix":
+        size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
+        dense = Dense(size, [column[rows] for column in self.dense.columns], self.dense.shift, self.dense.compiled)
+        values = [None if each is None else each[rows] for each in self.values]
+        return ModelMatrix(self.layout, dense, [cells[rows] for cells in self.cells], values, self.shift)
+
+    def runs(self, size: int) -> Iterator[tuple[slice, "ModelMatrix"]]:
+        """Consecutive parts of `size` rows, each with its place."""
+        for start in range(0, self.size, size):
+            yield (rows := slice(start, start + size)), self.part(rows)
 
     def absolute(self) -> "ModelMatrix":
         """A bound on the size of each entry of a matrix that is not shifted."""
