@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from splits import MODELS, ROWS, as_dask, assert_same, assert_same_model, assert_same_workflow, cut, table, written
 from support import run_cli
 
-from linmod import LinmodError, lm
+from linmod import LinmodError, dummies, lm
 from linmod.data import cluster_files, graphs
 from linmod.data.inputs import as_source, scheduler_source
 from linmod.data.source import Source
@@ -68,6 +68,10 @@ def test_categories_that_dask_does_not_know(tmp_path):
     assert_same(lm("y ~ g", dd.read_parquet(tmp_path)).tidy(), lm("y ~ g", frame).tidy())
     found_by_each = as_dask(cut(table(), [50, 2000])).astype({"g": "category"})
     assert_same(lm("y ~ g", found_by_each).tidy(), lm("y ~ g", table()).tidy())
+
+
+def test_dummies_stay_on_dask():
+    assert_same(dummies(as_dask(cut(table(), [50, 2200])), "g"), dummies(table(), "g"))
 
 
 def test_columns_of_objects():

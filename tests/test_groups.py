@@ -339,3 +339,11 @@ def test_the_command(capsys):
     document = json.loads(capsys.readouterr().out)
     assert document["by"] == ["cyl", "am"] and len(document["glance"]) == 6
     assert document["coefficients"] == lm_by("mpg ~ wt", data("mtcars"), ["cyl", "am"], weights="hp").tidy().to_dicts()
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [({}, "classical"), ({"vcov": "HC3"}, "HC3"), ({"cluster": "carb"}, "clustered"), ({"lag": 1}, "Newey-West")],
+)
+def test_the_printed_table_names_its_errors(options, name):
+    assert f"The stars use {name} standard errors." in repr(lm_by("mpg ~ wt", data("mtcars"), "am", **options))

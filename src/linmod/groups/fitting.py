@@ -1,6 +1,7 @@
 """From a request and the columns to group by to the results of all groups."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -51,7 +52,9 @@ def fit_groups(
         name = ", ".join(f"{column} = {value!r}" for column, value in keys.row(group, named=True).items())
         raise LinmodError(f"no group can be fitted. In the first ({name}), {failures[group]}")
     reasons = {group: error.partition("\n")[0] for group, error in failures.items()}
-    return assemble(request.formula, keys, sizes, starts, [*together, *alone], reasons)
+    results = assemble(request.formula, keys, sizes, starts, [*together, *alone], reasons)
+    errors = "clustered" if request.cluster is not None else "Newey-West" if kind == "newey-west" else kind
+    return replace(results, errors=errors)
 
 
 def _fit_cohorts(request: Request, source: Source, columns: list[str], numbering: Numbering, kind: str) -> list[Fits]:

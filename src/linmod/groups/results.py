@@ -52,6 +52,7 @@ class Results:
     std_error: Vector
     df: Vector  # by group
     measures: pl.DataFrame  # the columns of `glance`
+    errors: str = "classical"  # the kind of standard errors
 
     def head(self, count: int) -> "Results":
         rows = slice(int(np.searchsorted(self.owners, count)))

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from linmod.data.foreign import is_pandas
 from linmod.data.output import Table
 from linmod.data.source import Batch, RowColumns, Source
 from linmod.design.learn import learn
@@ -32,9 +31,9 @@ def with_dummies(given: Source, columns: str | Sequence[str] | None, drop_first:
     if not any(levels.values()):
         raise LinmodError(f"there is nothing to indicate: too few levels in {listing(names)}.")
     table = source.beside(indicators)
-    if is_pandas(table):
-        return table.loc[:, [str(name) not in levels for name in table.columns]]
-    return table.drop(pl.selectors.by_name(names))
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table.drop(pl.selectors.by_name(names))
+    return table.drop(columns=[name for name in table.columns if str(name) in levels])
 
 
 def _levels(source: Source, name: str) -> list[str]:

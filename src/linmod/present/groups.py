@@ -50,7 +50,7 @@ def _parts(results: "Results", most: int) -> tuple[str, list[list[str]], list[st
     if measures["reason"].is_not_null().any():
         lines.append(["Note", *(reason.partition(". ")[0] for reason in measures["reason"].fill_null(""))])
 
-    notes = [f"Signif. codes:  {STAR_LEGEND}"]
+    notes = [f"Signif. codes:  {STAR_LEGEND}", f"The stars use {results.errors} standard errors."]
     if left_out := int(results.measures["left_out"].sum()):
         notes.append(f"{counted(left_out, 'row')} left out.")
     if degenerate := count - results.measures["reason"].null_count():
