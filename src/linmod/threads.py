@@ -60,3 +60,9 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Genera
         finally:
             for future in pending:
                 future.cancel()
+
+
+def serial_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
+    """`ordered_map` in this thread, for work too short to share out, with the same rounding."""
+    with serial_blas():
+        yield from map(work, items)

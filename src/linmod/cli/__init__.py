@@ -1,5 +1,6 @@
 """The `linmod` command. Each subcommand has its own module."""
 
+import gc
 import sys
 import warnings
 from typing import Annotated, Any
@@ -48,6 +49,7 @@ def main(arguments: list[str] | None = None) -> None:
 
     if arguments is None:
         expect_one_job()
+        gc.freeze()  # what was imported lives to the end, and need not be searched for garbage then
     with warnings.catch_warnings():
         warnings.simplefilter("always", LinmodWarning)
         warnings.showwarning = show

@@ -30,7 +30,7 @@ def _keyed_sums(values: NDArray[Any], key: NDArray[Any]) -> tuple[Any, ...]:
     if not whole:
         return (last,)
     with np.errstate(all="ignore"):
-        return *np.vecdot(values[:whole].reshape(-1, len(key)), key).tolist(), last
+        return *np.dot(values[:whole].reshape(-1, len(key)), key).tolist(), last
 
 
 def _of_array(values: NDArray[Any]) -> Checksum:

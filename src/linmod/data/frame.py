@@ -17,11 +17,12 @@ from linmod.data.output import Output, PandasOutput, frame_of
 from linmod.data.source import BATCH_ROWS, HEAD_ROWS, Batch, RowColumns, RowFrame, Source
 from linmod.errors import LinmodError
 from linmod.formula.values import Factor, Value, take
-from linmod.threads import CORES, ordered_map, serial_blas
+from linmod.threads import CORES, ordered_map, serial_blas, serial_map
 
 T = TypeVar("T")
 
-_PARALLEL_CELLS = 200_000
+# Below these sizes, handing the GIL between threads costs more than a second core saves.
+_PARALLEL_CELLS, _PARALLEL_TEXT_ROWS, _PARALLEL_CHECK_ROWS = 2_000_000, 20_000, 200_000
 
 
 class Store(Protocol):
@@ -130,12 +131,12 @@ class FrameSource(Source):
         if self.row_count > HEAD_ROWS:
             missing = [name for name in missing if _converts_whole(self._series[name])]
             text = [name for name in missing if is_text(self._series[name].dtype)]
-            self._whole.update(zip(text, self._each(to_value, text), strict=True))
+            self._whole.update(zip(text, self._each(to_value, text, _PARALLEL_TEXT_ROWS), strict=True))
         self._whole.update({name: to_value(self._series[name]) for name in missing if name not in self._whole})
 
-    def _each(self, work: Callable[[pl.Series], T], columns: Sequence[str]) -> list[T]:
+    def _each(self, work: Callable[[pl.Series], T], columns: Sequence[str], parallel_rows: int) -> list[T]:
         series = [self._series[name] for name in columns]
-        if len(series) < 2 or len(series) * self.row_count < _PARALLEL_CELLS:
+        if len(series) < 2 or self.row_count < parallel_rows:
             with serial_blas() if self.row_count > HEAD_ROWS else nullcontext():
                 return [work(each) for each in series]
         share = -(-len(series) // (4 * CORES))
@@ -147,7 +148,7 @@ class FrameSource(Source):
         if self.row_count <= HEAD_ROWS and not may_change:
             return
         due = columns if may_change else [name for name in columns if name not in self._checksums]
-        for name, found in zip(due, self._each(checksum, due), strict=True):
+        for name, found in zip(due, self._each(checksum, due, _PARALLEL_CHECK_ROWS), strict=True):
             if self._checksums.setdefault(name, found) != found:
                 raise LinmodError(
                     f"column {name!r} was edited in place after the model was fitted, and the data is too "
@@ -163,7 +164,8 @@ class FrameSource(Source):
         # Equal batches, and an even number of them, keep the cores busy to the end.
         count = 2 * -(-rows // (2 * batch_rows))
         edges = [rows * i // count for i in range(count + 1)]
-        return ordered_map(lambda i: task(self._batch(columns, edges[i], edges[i + 1])), range(count))
+        run = ordered_map if rows * max(len(columns), 8) >= _PARALLEL_CELLS else serial_map
+        return run(lambda i: task(self._batch(columns, edges[i], edges[i + 1])), range(count))
 
     def _batch(self, columns: Sequence[str], start: int, stop: int) -> Batch:
         complete = {name for name in columns if name in self._checksums and self._checksums[name].complete}

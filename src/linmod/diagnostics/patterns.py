@@ -163,7 +163,7 @@ def _along_axes(rows: Rows, axes: list[Axis], counts: Vector, size: Vector) -> t
         u = powers(columns, axes, part, matrix.size)
         weighted = u[1:] if weights is None else u[1:] * weights[part]
         along += transposed_times(matrix, weighted.reshape(2 * count, -1))
-        against += u.reshape(3 * count, -1) @ targets[:, part].T
+        against += np.dot(u.reshape(3 * count, -1), targets[:, part].T)
         fourth = np.vecdot(weighted[0], u[1])
         counted = fourth if weights is None and counts[part].all() else np.vecdot(u[1] * counts[part], u[1])
         squares += [fourth, np.vecdot(weighted[0], u[2]), np.vecdot(weighted[1], u[2]), counted]

@@ -52,7 +52,7 @@ class Multiplier:
 def transposed_times(matrix: ModelMatrix, columns: Matrix) -> Matrix:
     """Z' columns', width × k, for k × size columns."""
     result = np.empty((matrix.layout.width, len(columns)))
-    result[matrix.layout.dense] = matrix.dense.block() @ columns.T
+    result[matrix.layout.dense] = np.dot(matrix.dense.block(), columns.T)
     for strip, cells, values in matrix.strips():
         for k, column in enumerate(columns):
             sums = np.bincount(cells, column if values is None else column * values, strip.coding.cells)

@@ -18,6 +18,10 @@ class Dense:
     shift: Vector
     compiled: bool = False
 
+    def part(self, rows: slice | Indices) -> "Dense":
+        size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
+        return Dense(size, [column[rows] for column in self.columns], self.shift, self.compiled)
+
     def block(self) -> Matrix:
         """Z', one row per column."""
         count = len(self.columns)
@@ -37,7 +41,7 @@ class Dense:
             block = self.block()
             if scale is not None:
                 block *= scale
-            return block @ block.T
+            return np.asarray(np.dot(block, block.T))  # `@` keeps the GIL when its result is small
         from linmod.solver import kernels
 
         width = len(self.columns)

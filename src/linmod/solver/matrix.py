@@ -128,10 +128,10 @@ class ModelMatrix:
         return ModelMatrix(self.layout, dense, self.cells, self.values, shift)
 
     def part(self, rows: slice | Indices) -> "ModelMatrix":
-        size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
-        dense = Dense(size, [column[rows] for column in self.dense.columns], self.dense.shift, self.dense.compiled)
         values = [None if each is None else each[rows] for each in self.values]
-        return ModelMatrix(self.layout, dense, [cells[rows] for cells in self.cells], values, self.shift)
+        return ModelMatrix(
+            self.layout, self.dense.part(rows), [cells[rows] for cells in self.cells], values, self.shift
+        )
 
     def runs(self, size: int) -> Iterator[tuple[slice, "ModelMatrix"]]:
         """Consecutive parts of `size` rows, each with its place."""
@@ -192,7 +192,7 @@ class ModelMatrix:
     def transposed_times(self, vector: Vector) -> Vector:
         """Z' vector."""
         result = np.empty(self.layout.width)
-        result[self.layout.dense] = self.dense.block() @ vector
+        result[self.layout.dense] = np.dot(self.dense.block(), vector)
         for strip, cells, values in self.strips():
             result[strip.positions] = strip.coding.collect(_sums(cells, _product(vector, values), strip.coding.cells))
         return result
