@@ -52,9 +52,8 @@ def by_polars_ds(frame, prepare):
 
 
 def compare(rows):
-    print(
-        f"\n{rows:,} rows, 10 predictors\n  {'':<18}{'Polars':>10}{'pandas':>10}{'polars-ds':>11}{'ratio':>8}  its digits"
-    )
+    print(f"\n{rows:,} rows, 10 predictors")
+    print(f"  {'':<18}{'Polars':>10}{'pandas':>10}{'polars-ds':>11}{'ratio':>8}  its digits")
     for name, (formula, frame, options, prepare) in shapes(rows).items():
         pandas = frame.to_pandas()
         ours, table = best_time(lambda: linmod.lm(formula, frame, **options).tidy(), 0.2, 2)
