@@ -14,7 +14,8 @@ Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-_lock = threading.Lock()
+_WORKER = "linmod"
+_lock = threading.RLock()  # the garbage collector may close an abandoned map while this is held
 _limit = ExitStack()
 _holders = 0
 
@@ -49,7 +50,8 @@ def serial_blas() -> Iterator[None]:
 def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
     """`map` on threads, which runs only a little ahead of its consumer, so that memory stays bounded."""
     pending: deque[Future[Result]] = deque()
-    with serial_blas(), ThreadPoolExecutor(CORES) as pool:
+    with serial_blas():
+        pool = ThreadPoolExecutor(CORES, thread_name_prefix=_WORKER)
         try:
             for item in items:
                 pending.append(pool.submit(work, item))
@@ -58,8 +60,8 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Genera
             while pending:
                 yield pending.popleft().result()
         finally:
-            for future in pending:
-                future.cancel()
+            # An abandoned map may be collected on one of the pool's own threads, which cannot wait for itself.
+            pool.shutdown(wait=not threading.current_thread().name.startswith(_WORKER), cancel_futures=True)
 
 
 def serial_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
