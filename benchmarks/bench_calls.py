@@ -42,7 +42,8 @@ def untidy(rows):
 
 def once(work):
     start = time.perf_counter()
-    work()
+    if isinstance(result := work(), pl.LazyFrame):  # a streamed file's row-level results are lazy
+        result.collect()
     return time.perf_counter() - start
 
 

@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 # Below these sizes, handing the GIL between threads costs more than a second core saves.
 _PARALLEL_CELLS, _PARALLEL_TEXT_ROWS, _PARALLEL_CHECK_ROWS = 2_000_000, 20_000, 200_000
+_CONVERTED_CELLS = 2_000_000  # beyond this, a converted copy of whole columns takes too much memory
 
 
 class Store(Protocol):
@@ -128,8 +129,9 @@ class FrameSource(Source):
     def _load(self, columns: Sequence[str]) -> None:
         missing = [name for name in columns if name not in self._whole]
         self._fetch(missing)
-        if self.row_count > HEAD_ROWS:
+        if self.row_count * len(self._series) > _CONVERTED_CELLS:
             missing = [name for name in missing if _converts_whole(self._series[name])]
+        if self.row_count > HEAD_ROWS:
             text = [name for name in missing if is_text(self._series[name].dtype)]
             self._whole.update(zip(text, self._each(to_value, text, _PARALLEL_TEXT_ROWS), strict=True))
         self._whole.update({name: to_value(self._series[name]) for name in missing if name not in self._whole})
