@@ -301,3 +301,18 @@ def test_long_integer_codes_never_merge():
 def test_an_index_written_by_dask_is_no_predictor(tmp_path):
     pl.DataFrame({"y": Y, "x": X, "__null_dask_index__": [5, 3, 1, 0, 2, 4]}).write_parquet(tmp_path / "d.parquet")
     assert lm("y ~ .", tmp_path / "d.parquet").terms == ["x"]
+
+
+def test_short_wide_data_is_copied():
+    columns = {f"x{j}": values for j, values in enumerate(np.random.default_rng(0).normal(size=(300, 1000)))}
+    fit, expected = lm("x0 ~ x1", columns), lm("x0 ~ x1", columns).fitted()
+    columns["x1"][:] = 0
+    assert_close(fit.fitted(), expected)
+
+
+def test_an_edit_to_an_unused_array_is_noticed():
+    columns = dict(zip("yxz", np.random.default_rng(0).normal(size=(3, 100_000)), strict=True))
+    fit = lm("y ~ x", columns)
+    columns["z"][5] = 0
+    with pytest.raises(LinmodError, match="'z' was edited in place"):
+        fit.augment()

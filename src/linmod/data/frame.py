@@ -50,6 +50,7 @@ class FrameSource(Source):
         self.names = store.names
         self._available = {*self.names, labels}
         self._is_watched = True
+        self.also_watched: Sequence[str] = ()  # columns whose checksums the first pass takes, though it reads none
         self._series: dict[str, pl.Series] = {}
         self._whole: dict[str, Value] = {}  # where the whole column converts for free, or best at once
         self._checksums: dict[str, Checksum] = {}
@@ -149,6 +150,9 @@ class FrameSource(Source):
         may_change = self._is_watched and self.store.borrowed
         if self.row_count <= HEAD_ROWS and not may_change:
             return
+        if may_change and (unseen := [name for name in self.also_watched if name not in self._checksums]):
+            self._fetch(unseen)
+            columns = list(dict.fromkeys([*columns, *unseen]))
         due = columns if may_change else [name for name in columns if name not in self._checksums]
         for name, found in zip(due, self._each(checksum, due, _PARALLEL_CHECK_ROWS), strict=True):
             if self._checksums.setdefault(name, found) != found:

@@ -12,10 +12,16 @@ import polars as pl
 from linmod.data.foreign import copied, is_pandas, to_series
 from linmod.data.frame import FrameSource
 from linmod.data.output import Output, PandasOutput
+from linmod.data.source import HEAD_ROWS
 from linmod.errors import LinmodError, listing
 
 COPIED_CELLS = 250_000
 INDEX = "(index)"
+
+
+def _is_large(rows: int, columns: int) -> bool:
+    """Data that fits in its head is fitted with no pass, and so with no checksum: it is always copied."""
+    return rows > HEAD_ROWS and rows * columns > COPIED_CELLS
 
 
 class PolarsStore:
@@ -35,7 +41,7 @@ class PandasStore:
         import pandas as pd
 
         # Before version 3, pandas writes edits through to shallow copies.
-        self.borrowed = frame.size > COPIED_CELLS and int(pd.__version__.partition(".")[0]) >= 3
+        self.borrowed = _is_large(*frame.shape) and int(pd.__version__.partition(".")[0]) >= 3
         self.frame = frame.copy(deep=not self.borrowed)
         self.row_count = len(frame)
         self._keys = {str(key): key for key in frame.columns}
@@ -57,7 +63,7 @@ class PandasStore:
 
 
 def polars_source(frame: pl.DataFrame) -> FrameSource:
-    borrowed = frame.height * frame.width > COPIED_CELLS
+    borrowed = _is_large(*frame.shape)
     return FrameSource(PolarsStore(frame.clone() if borrowed else copied(frame), borrowed), Output())
 
 
@@ -82,7 +88,10 @@ def mapping_source(columns: Mapping[Any, Any]) -> FrameSource:
         raise LinmodError(f"the columns differ in length: {sizes}. Give each the same number of values.")
     rows = next(iter(lengths), 1)
     filled = [each.new_from_index(0, rows) if key in single else each for key, each in series.items()]
-    return polars_source(pl.DataFrame(filled))
+    source = polars_source(pl.DataFrame(filled))
+    # Arrays are often edited in place, and later calls may read columns that the formula does not.
+    source.also_watched = source.names if source.store.borrowed else ()
+    return source
 
 
 def arrow_source(table: Any) -> FrameSource:
