@@ -2,12 +2,11 @@
 
 import sys
 import tempfile
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import best_time, correlated, duration, process_time, r_time, report
+from harness import best_time, correlated, duration, process_time, r_time, report, report_memory
 
 import linmod
 
@@ -60,11 +59,7 @@ def check():
         "statsmodels, the fit alone": (best_time(lambda: statsmodels_fit(pandas).bse)[0], None),
     }
     report("Fit and check(), 2,000,000 x 20", checked(frame), peers, "3x")
-    tracemalloc.start()
-    linmod.lm("y ~ .", frame).check()
-    extra = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    print(f"  extra memory: {extra / 1e6:.1f} MB beside {frame.estimated_size() / 1e6:.0f} MB of data")
+    report_memory(lambda: linmod.lm("y ~ .", frame).check(), frame)
 
 
 def each_call():

@@ -4,13 +4,12 @@ import os
 import subprocess
 import sys
 import tempfile
-import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import polars_ds
-from harness import best_time, correlated, duration, process_time, r_time, report
+from harness import best_time, correlated, duration, process_time, r_time, report, report_memory
 
 import linmod
 
@@ -44,11 +43,7 @@ def tall():
     timed = ours("y ~ .", frame)
     peers = {"linmod, from pandas": ours("y ~ .", pandas), "polars-ds": by_polars_ds(frame)}
     report("2,000,000 x 20", timed, peers | {"R fixest": by_r(formula, frame, "feols")}, "4x polars-ds", 1e-5)
-    tracemalloc.start()
-    linmod.lm("y ~ .", frame).tidy()
-    extra = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    print(f"  extra memory: {extra / 1e6:.1f} MB beside {frame.estimated_size() / 1e6:.0f} MB of data")
+    report_memory(lambda: linmod.lm("y ~ .", frame).tidy(), frame)
 
 
 def wide():

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -79,3 +80,11 @@ def report(job, ours, peers, target=None, rel=1e-7):
         if peer[1] is not None:
             np.testing.assert_allclose(np.asarray(peer[1], float), np.asarray(ours[1], float), rtol=rel, err_msg=name)
         print(f"  {name:<32}{duration(peer[0]):>10}  {peer[0] / ours[0]:7.2f}x", flush=True)
+
+
+def report_memory(work, frame):
+    tracemalloc.start()
+    work()
+    extra = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    print(f"  extra memory: {extra / 1e6:.1f} MB beside {frame.estimated_size() / 1e6:.0f} MB of data")

@@ -19,7 +19,7 @@ from support import run_cli
 
 import linmod
 from linmod import LinmodError, LinmodWarning, lm
-from linmod.data.files import file_source, read_file, scan_text
+from linmod.data.files import file_source, open_table, read_file
 from linmod.data.inputs import as_source
 from linmod.data.readers import file as data_file
 from linmod.data.readers import records
@@ -194,7 +194,7 @@ def test_doubts_arise_only_when_the_column_is_used(saved, cells, message):
     with pytest.raises(LinmodError, match=message):
         lm("y ~ v", path)
     with pytest.raises(LinmodError, match=message):
-        list(scan_text(path).batches(["v"]))
+        list(open_table(path).batches(["v"]))
     with pytest.warns(LinmodWarning, match=message):
         assert linmod.read(path)["v"].to_list() == cells.split()
 
@@ -348,13 +348,13 @@ def test_a_late_surprise_among_integers(saved, small_blocks, late, value):
     path = saved("y,x\n" + "".join(f"{i},{i}\n" for i in range(1200)) + f"0,{late}\n" + "1,1\n" * 200)
     expected = [*range(1200), value, *[1] * 200]
     assert linmod.read(path)["x"].to_list() == expected
-    assert pl.concat(scan_text(path).batches(["x"]))["x"].to_list() == expected
+    assert pl.concat(open_table(path).batches(["x"]))["x"].to_list() == expected
 
 
 def test_late_faults_name_their_row(saved, small_blocks):
     start = "y,x,g\n" + "".join(f"{i},{i},a\n" for i in range(9000))
     with pytest.raises(LinmodError, match="'oops' in row 9,001"):
-        list(scan_text(saved(start + "1,oops,a\n1,1,a\n")).batches(["x"]))
+        list(open_table(saved(start + "1,oops,a\n1,1,a\n")).batches(["x"]))
     with pytest.raises(LinmodError, match=r"row 9,001 .* 4 fields"):
         lm("y ~ x", saved(start + "1,2,3,a\n" + "1,1,a\n" * 200))
     assert linmod.read(saved((start + "1,2,Köln\n").encode("cp1252")))["g"][-1] == "Köln"

@@ -114,14 +114,6 @@ def file_source(path: Location, **read_options: Any) -> FileSource:
     return FileSource(open_table(path, **read_options))
 
 
-def scan_text(path: Location, **read_options: Any) -> DelimitedTable:
-    """Delimited text of any size: see its `names` and `batches`."""
-    table = open_table(path, **read_options)
-    if not isinstance(table, DelimitedTable):
-        raise LinmodError(f"{table.file.name} is not delimited text.")
-    return table
-
-
 def read_file(path: Location, **read_options: Any) -> pl.DataFrame:
     """Every column. A doubtful one stays text, with a warning."""
     table = open_table(path, **read_options)

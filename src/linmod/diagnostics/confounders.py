@@ -11,7 +11,7 @@ from linmod.arrays import Indices, Mask, Matrix, Vector
 from linmod.diagnostics.findings import ALARM_LEVEL, SIGNIFICANCE
 from linmod.diagnostics.influence import has_residuals
 from linmod.diagnostics.patterns import has_constant
-from linmod.diagnostics.products import Change, Removed, pieces, transposed_times, with_columns, without_rows
+from linmod.diagnostics.products import Change, Removed, pieces, with_columns, without_rows
 from linmod.diagnostics.robust import inflation
 from linmod.errors import LinmodError, suggestion
 from linmod.fit import Fit
@@ -119,7 +119,7 @@ def _of_numbers(rows: Rows, centers: dict[str, float]) -> list[_Control]:
         u = np.array([column[part] for column in columns]) - shift
         weighted = u if weights is None else u * weights[part]
         with np.errstate(over="ignore", invalid="ignore"):  # such a column is passed over in `_changes`
-            products = transposed_times(matrix, weighted).T
+            products = matrix.transposed_times(weighted).T
             sums += np.column_stack([products, weighted @ rows.residuals[part], np.vecdot(weighted, u)])
     return [_Control(absent, {"": each}) for absent, each in zip(missing, sums, strict=True)]
 

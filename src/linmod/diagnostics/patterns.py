@@ -9,7 +9,7 @@ import numpy as np
 from linmod.arrays import Matrix, Vector
 from linmod.design.variables import Categorical, Numeric
 from linmod.diagnostics.influence import Influence, Scale
-from linmod.diagnostics.products import copies, pieces, transposed_times
+from linmod.diagnostics.products import copies, pieces
 from linmod.fit import Fit
 from linmod.formula.evaluate import columns_used
 from linmod.formula.functions.factors import conform
@@ -162,7 +162,7 @@ def _along_axes(rows: Rows, axes: list[Axis], counts: Vector, size: Vector) -> t
     for part, matrix in pieces(rows.matrix, 3 * count + len(rows.matrix.dense.columns)) if count else ():
         u = powers(columns, axes, part, matrix.size)
         weighted = u[1:] if weights is None else u[1:] * weights[part]
-        along += transposed_times(matrix, weighted.reshape(2 * count, -1))
+        along += matrix.transposed_times(weighted.reshape(2 * count, -1))
         against += np.dot(u.reshape(3 * count, -1), targets[:, part].T)
         fourth = np.vecdot(weighted[0], u[1])
         counted = fourth if weights is None and counts[part].all() else np.vecdot(u[1] * counts[part], u[1])

@@ -49,17 +49,6 @@ class Multiplier:
         return products.T
 
 
-def transposed_times(matrix: ModelMatrix, columns: Matrix) -> Matrix:
-    """Z' columns', width × k, for k × size columns."""
-    result = np.empty((matrix.layout.width, len(columns)))
-    result[matrix.layout.dense] = np.dot(matrix.dense.block(), columns.T)
-    for strip, cells, values in matrix.strips():
-        for k, column in enumerate(columns):
-            sums = np.bincount(cells, column if values is None else column * values, strip.coding.cells)
-            result[strip.positions, k] = strip.coding.collect(np.asarray(sums, dtype=np.float64))
-    return result
-
-
 def copies(rows: Rows) -> Vector | None:
     """How many observations each row is; None if each is one."""
     selection = rows.selection

@@ -8,7 +8,7 @@ from scipy import special
 from linmod.arrays import Vector
 from linmod.diagnostics.curvature import bends, f_statistic
 from linmod.diagnostics.patterns import fitted_axis, patterns
-from linmod.diagnostics.products import SINGULAR, copies, pseudo_inverse, transposed_times
+from linmod.diagnostics.products import SINGULAR, copies, pseudo_inverse
 from linmod.errors import LinmodError, counted
 from linmod.fit import Fit
 from linmod.inference.distributions import f_p_value
@@ -42,7 +42,7 @@ def breusch_pagan(fit: Fit) -> TestResult:
     def against(rows: Rows) -> Vector:
         values, counts = excess(rows), copies(rows)
         weighted = values if counts is None else values * counts
-        return np.append(transposed_times(rows.matrix, weighted[None]), weighted @ values)
+        return np.append(rows.matrix.transposed_times(weighted), weighted @ values)
 
     if layout.intercept and fit.design.request.weights is None:  # then the fit's own factor serves
         sums = fit.fold(against, add)

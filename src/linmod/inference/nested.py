@@ -145,7 +145,7 @@ class _Probe:
     def along(self, rows: Rows) -> Matrix:
         """Z'W targets."""
         weighted = self._targets(rows)[1] * _weights(rows)
-        return np.column_stack([rows.matrix.transposed_times(each) for each in weighted])
+        return rows.matrix.transposed_times(weighted)
 
     def leftovers(self, rows: Rows, coefficients: Matrix) -> Vector:
         """Sums of squares: of the small model's residuals, of what is left of each target, and of each target."""

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from linmod.present.diagnostic_tables import Collinearity
     from linmod.present.findings import Findings
 
-__all__: list[str] = []
-
 
 class DiagnosticMethods(CoreMethods):
     __slots__ = ()

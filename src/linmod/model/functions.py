@@ -10,8 +10,6 @@ from linmod.data.inputs import as_source
 from linmod.data.output import Table
 from linmod.model.model import Model
 
-__all__ = ["correlations", "describe", "dummies", "load", "read"]
-
 
 def read(
     path: str | os.PathLike[str],

@@ -17,7 +17,6 @@ from linmod.present import groups as present
 if TYPE_CHECKING:
     from linmod.groups.results import Results
 
-__all__ = ["GroupedModels", "lm_by"]
 
 _SHOWN_GROUPS = 20
 

@@ -11,8 +11,6 @@ from linmod.inference.new_data import read_like
 from linmod.inference.results import TestResult
 from linmod.model.core import CoreMethods
 
-__all__ = ["anova", "compare"]
-
 _Names = str | Sequence[str] | None
 
 

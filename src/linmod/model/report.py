@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from linmod.data.writing import PathLike
     from linmod.present.tables.table import ModelTable
 
-__all__ = ["table"]
-
 
 class ReportMethods(CoreMethods):
     __slots__ = ()

@@ -8,8 +8,6 @@ from linmod.errors import LinmodError
 from linmod.model.core import CoreMethods
 from linmod.present.selection import CrossValidation, SubsetsProgress
 
-__all__: list[str] = []
-
 
 class SelectionMethods(CoreMethods):
     __slots__ = ()

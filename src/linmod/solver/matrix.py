@@ -189,12 +189,16 @@ class ModelMatrix:
             products += picked if values is None else picked * values
         return products
 
-    def transposed_times(self, vector: Vector) -> Vector:
-        """Z' vector."""
-        result = np.empty(self.layout.width)
-        result[self.layout.dense] = np.dot(self.dense.block(), vector)
+    def transposed_times(self, columns: Matrix) -> Matrix:
+        """Z' columns', width × k, for k × size columns; or Z' columns for a vector."""
+        if columns.ndim == 1:
+            return self.transposed_times(columns[None]).ravel()
+        result = np.empty((self.layout.width, len(columns)))
+        result[self.layout.dense] = np.dot(self.dense.block(), columns.T)
         for strip, cells, values in self.strips():
-            result[strip.positions] = strip.coding.collect(_sums(cells, _product(vector, values), strip.coding.cells))
+            for k, column in enumerate(columns):
+                sums = _sums(cells, _product(column, values), strip.coding.cells)
+                result[strip.positions, k] = strip.coding.collect(sums)
         return result
 
     def squared_norms(self, weights: Matrix) -> Vector:
