@@ -3,7 +3,6 @@
 A row's score is precision · residual · K'x. A row with a frequency counts as that many rows.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
@@ -11,6 +10,7 @@ from operator import add
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from linmod.arrays import Matrix, Vector
 from linmod.errors import LinmodError, choose
@@ -67,6 +67,19 @@ def checked_kind(vcov: object, is_clustered: bool, lag: object) -> str:
     return kind
 
 
+def independent_scale(kind: str, nobs: ArrayLike, df: ArrayLike) -> Vector:
+    """The small-sample factor of HC0 to HC3, for one fit or many. NaN where there are no residuals to estimate from."""
+    factor = np.divide(nobs, np.maximum(df, 1)) if kind == "HC1" else 1.0
+    return np.where(np.greater(df, 0), factor, np.nan)
+
+
+def cluster_scale(kind: str, nobs: ArrayLike, df: ArrayLike, clusters: ArrayLike) -> Vector:
+    """The small-sample factor of clustered errors, which are HC1 unless `kind` is HC0. NaN for a single cluster."""
+    between = np.divide(clusters, np.where(np.greater(clusters, 1), np.subtract(clusters, 1), np.nan))
+    scale: Vector = between * independent_scale("HC0" if kind == "HC0" else "HC1", np.subtract(nobs, 1), df)
+    return scale
+
+
 def _estimate(fit: Fit, vcov: str | None, cluster: Node | None, lag: int | None) -> Covariance:
     kind = checked_kind(vcov, cluster is not None, lag)
     if kind == "classical":
@@ -74,23 +87,22 @@ def _estimate(fit: Fit, vcov: str | None, cluster: Node | None, lag: int | None)
     given = {"vcov": vcov and kind, "lag": None if lag is None else int(lag)}
     options = {name: value for name, value in given.items() if value is not None}
     nobs, df = fit.nobs, fit.df_residual
-    unit = 1.0 if df else math.nan  # with no residuals there is nothing to estimate from
     if cluster is not None:
         from linmod.inference.clusters import clustered_middle
 
         middle, count = clustered_middle(fit, cluster)
-        scale = unit * count / (count - 1) * (1 if kind == "HC0" else (nobs - 1) / max(df, 1))
+        scale = float(cluster_scale(kind, nobs, df, count))
         by = "" if isinstance(cluster, Name) and cluster.name == "(cluster)" else f" by {deparse(cluster)}"
         name = f"clustered{by} ({count:,} clusters{', HC0' * (kind == 'HC0')})"
         return Covariance(scale, count - 1, middle, name, options)
+    scale = float(independent_scale(kind, nobs, df))
     if kind == "newey-west":
         from linmod.inference.serial import newey_west_middle
 
         lags = min(int(4 * (nobs / 100) ** (2 / 9)), nobs - 1) if lag is None else int(lag)
         if lags >= nobs:
             raise LinmodError(f"lag is {lags:,}, but there are only {nobs:,} observations. Use a shorter lag.")
-        return Covariance(unit, df, newey_west_middle(fit, lags), f"Newey-West (lag {lags})", options)
-    scale = unit * nobs / max(df, 1) if kind == "HC1" else unit
+        return Covariance(scale, df, newey_west_middle(fit, lags), f"Newey-West (lag {lags})", options)
     return Covariance(scale, df, _independent_middle(fit, LEVERAGE_POWER[kind]), kind, options)
 
 
