@@ -6,6 +6,7 @@ from html import escape
 from typing import Any, ClassVar
 
 from linmod.arrays import EPSILON
+from linmod.data.notebook import notebook_html
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -45,7 +46,7 @@ class TestResult:
 
     def _repr_html_(self) -> str:
         title, *rest = map(escape, self._lines())
-        return f'<p class="tex2jax_ignore mathjax_ignore"><strong>{title}</strong><br>{"<br>".join(rest)}</p>'
+        return notebook_html(f"<p><strong>{title}</strong><br>{'<br>'.join(rest)}</p>")
 
 
 def _shown(value: object, digits: int = 5) -> str:

@@ -5,6 +5,7 @@ from html import escape
 
 import polars as pl
 
+from linmod.data.notebook import notebook_html
 from linmod.data.output import Output, Table
 from linmod.diagnostics.collinearity import Measures
 from linmod.diagnostics.exceptions import Exceptions
@@ -61,7 +62,7 @@ class Collinearity:
             return f"<table><caption>{title}</caption>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
 
         tables = "".join(table(title, rows) for title, rows in self._tables().items())
-        return f'<div class="tex2jax_ignore mathjax_ignore">{tables}</div>'
+        return notebook_html(tables)
 
 
 def _tagged(rows: list[tuple[str, ...]]) -> list[tuple[tuple[str, ...], str]]:

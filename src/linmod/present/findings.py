@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from html import escape
 from typing import Any, overload
 
+from linmod.data.notebook import notebook_html
 from linmod.diagnostics.assessment import Assessment
 from linmod.diagnostics.findings import STATUSES, Finding
 from linmod.diagnostics.flagged import Cutoff, Cutoffs, checked_cutoff
@@ -85,7 +86,7 @@ class Findings(Sequence[Finding]):
 
         title = f"<p>Checks of <code>{escape(self.formula)}</code>: {self.verdict}</p>"
         table = "".join(f"<tr>{row(each)}</tr>" for each in self.findings)
-        return f'<div class="tex2jax_ignore mathjax_ignore">{title}<table>{table}</table></div>'
+        return notebook_html(f"{title}<table>{table}</table>")
 
 
 def check(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from linmod.arrays import Vector
+from linmod.data.notebook import notebook_html
 from linmod.errors import counted
 from linmod.present.numbers import STAR_LEGEND, aligned, common_format, stars, without_noise
 
@@ -28,7 +29,7 @@ def page(results: "Results", most: int) -> str:
         return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     table = f"<table><thead>{line(head, 'th')}</thead><tbody>{''.join(line(row, 'td') for row in body)}</tbody></table>"
-    return f"<div><p>{html.escape(title)}</p>{table}<p>{'<br>'.join(map(html.escape, notes))}</p></div>"
+    return notebook_html(f"<p>{html.escape(title)}</p>{table}<p>{'<br>'.join(map(html.escape, notes))}</p>")
 
 
 def _parts(results: "Results", most: int) -> tuple[str, list[list[str]], list[str]]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from linmod.data.notebook import notebook_html
 from linmod.design.variables import Numeric
 from linmod.errors import counted
 from linmod.fit import Fit
@@ -58,8 +59,7 @@ class Summary:
         parts.append(_html_table(self.coefficient_title, _HEADER, self.coefficients, left=(0, 5)))
         legend = [f"Signif. codes: {numbers.STAR_LEGEND}"] if self._has_stars else []
         parts += [f"<p>{'<br>'.join(map(escape, lines))}</p>" for lines in (legend, self.measures, self.notes) if lines]
-        # The classes keep notebooks from reading a "$" in a name as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+        return notebook_html("".join(parts))
 
 
 def _html_table(title: str, header: tuple[str, ...], rows: list[tuple[str, ...]], left: tuple[int, ...]) -> str:

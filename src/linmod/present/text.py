@@ -2,6 +2,8 @@
 
 from html import escape
 
+from linmod.data.notebook import notebook_html
+
 
 class Text(str):
     """A string, one statement to a line."""
@@ -13,4 +15,4 @@ class Text(str):
 
     def _repr_html_(self) -> str:
         lines = "".join(f"<p>{escape(line)}</p>" for line in self.splitlines())
-        return f'<div class="tex2jax_ignore mathjax_ignore">{lines}</div>'
+        return notebook_html(lines)

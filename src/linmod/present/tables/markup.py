@@ -105,8 +105,7 @@ def html(grid: Grid) -> str:
     parts.append(
         f'<tfoot><tr><td colspan="{grid.width + 1}" style="text-align:left;font-size:85%">{notes}</td></tr></tfoot>'
     )
-    # The classes keep notebooks from reading a "$" in a name as mathematics.
-    opening = '<table class="tex2jax_ignore mathjax_ignore" style="border-collapse:collapse;font-variant:tabular-nums">'
+    opening = '<table style="border-collapse:collapse;font-variant:tabular-nums">'
     return "\n".join([opening, *parts, "</table>"])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from linmod.data.notebook import notebook_html
 from linmod.data.writing import PathLike, atomic_output, output_path, write_text
 from linmod.errors import LinmodError, choose, counted
 from linmod.fit import Fit
@@ -32,7 +33,7 @@ class ModelTable:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        return self.to_html()
+        return notebook_html(self.to_html())
 
     def to_text(self) -> str:
         """Plain text, lined up for a fixed-width font."""
