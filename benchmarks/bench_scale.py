@@ -12,7 +12,7 @@ import polars as pl
 from harness import best_time, correlated, duration, report
 
 import linmod
-from linmod.data import cluster
+from linmod.data.cluster.source import Job
 from linmod.data.inputs import scheduler_source
 
 SHARD_ROWS = 10_000_000
@@ -91,14 +91,14 @@ def traffic():
     import dask.dataframe
 
     print("\nBytes for each partition of a Dask frame, in the pass that fits")
-    sizes, run = [], cluster.Job.run
+    sizes, run = [], Job.run
 
     def measured(job, partition, stop):
         outcome = run(job, partition, stop)
         sizes.append([len(cloudpickle.dumps(each)) for each in (job, stop, outcome)])
         return outcome
 
-    cluster.Job.run = measured
+    Job.run = measured
     try:
         for rows, columns in [(10_000, 10), (1_000_000, 10), (10_000, 100)]:
             frame = dask.dataframe.from_pandas(correlated(2 * rows, columns - 1).to_pandas(), npartitions=2)
@@ -106,7 +106,7 @@ def traffic():
             job, stop, outcome = sizes[-1]
             print(f"  {rows:>10,} x {columns:<4} returns {outcome:,}; is sent {stop:,}, and once a worker {job:,}")
     finally:
-        cluster.Job.run = run
+        Job.run = run
 
 
 def workers():

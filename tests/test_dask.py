@@ -15,7 +15,7 @@ from splits import MODELS, ROWS, as_dask, assert_same, assert_same_model, assert
 from support import run_cli
 
 from linmod import LinmodError, dummies, lm
-from linmod.data import cluster_files, graphs
+from linmod.data.cluster import files, graphs
 from linmod.data.inputs import as_source, scheduler_source
 from linmod.data.source import Source
 from linmod.fit import Fit
@@ -167,7 +167,7 @@ def test_the_whole_workflow_sends_workers_no_rows(client, tmp_path):
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
 def test_workers_read_the_files_that_a_scheduler_is_given(client, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(cluster_files, "PARTITION_ROWS", 700)
+    monkeypatch.setattr(files, "PARTITION_ROWS", 700)
     source = scheduler_source(client.scheduler.address, written(cut(table(), [0, 900]), tmp_path, suffix))
     with source.client:
         fit = lm("y ~ x * g", source, id="name")

@@ -23,17 +23,18 @@ from splits import MODELS, ROWS, assert_same, assert_same_model, assert_same_wor
 from support import run_cli
 
 from linmod import LinmodError, LinmodWarning, lm
-from linmod.data import lazy, paths, pieces, progress, scans, streamed
-from linmod.data.digests import Digest
+from linmod.data import paths
 from linmod.data.inputs import as_source
-from linmod.data.streamed import StreamedSource
+from linmod.data.streaming import lazy_frames, local, pieces, progress, scans
+from linmod.data.streaming.digests import Digest
+from linmod.data.streaming.local import StreamedSource
 
 
 def stream_everything(patch, batch_rows=400):
     patch.setattr(paths, "WHOLE_BYTES", 0)
-    patch.setattr(lazy, "COLLECTED_CELLS", 0)
-    patch.setattr(lazy, "HELD_BYTES", 1000)
-    patch.setattr(streamed, "pieces_of", lambda frames, _: pieces.pieces_of(frames, batch_rows))
+    patch.setattr(lazy_frames, "COLLECTED_CELLS", 0)
+    patch.setattr(lazy_frames, "HELD_BYTES", 1000)
+    patch.setattr(local, "pieces_of", lambda frames, _: pieces.pieces_of(frames, batch_rows))
 
 
 @pytest.fixture
@@ -211,7 +212,7 @@ def test_ids_that_may_not_line_up_are_refused(streaming):
 
 @pytest.mark.parametrize("held", [1000, 10**9])
 def test_a_query_of_no_fixed_order_runs_once(streaming, monkeypatch, tmp_path, held):
-    monkeypatch.setattr(lazy, "HELD_BYTES", held)
+    monkeypatch.setattr(lazy_frames, "HELD_BYTES", held)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     runs = count()
     shuffled = pl.defer(lambda: table().sample(fraction=1, shuffle=True, seed=next(runs)), schema=table().schema)

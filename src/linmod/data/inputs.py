@@ -31,11 +31,11 @@ def as_source(data: Any, **read_options: Any) -> Source:
     if isinstance(data, Mapping):
         return stores.mapping_source(data)
     if isinstance(data, pl.LazyFrame):
-        from linmod.data.lazy import lazy_source
+        from linmod.data.streaming.lazy_frames import lazy_source
 
         return lazy_source(data)
     if isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())):
-        from linmod.data.dask_frames import DaskSource
+        from linmod.data.cluster.dask_frames import DaskSource
 
         return DaskSource(data)
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series) and not is_pandas(data, "Series"):
@@ -50,6 +50,6 @@ def scheduler_source(address: str, path: str | os.PathLike[str], **read_options:
     """Files that are read by the workers of the Dask scheduler at this address."""
     if find_spec("distributed") is None:
         raise LinmodError('a scheduler needs Dask. Install linmod with its extra, as in pip install ".[dask]".')
-    from linmod.data.cluster_files import cluster_files
+    from linmod.data.cluster.files import cluster_files
 
     return cluster_files(address, path, read_options)

@@ -14,9 +14,9 @@ import polars as pl
 
 from linmod.data.files import FileSource, file_source, open_table
 from linmod.data.readers.columnar import ColumnarTable
-from linmod.data.sharded import HeldFiles, ShardedTable, Stamps, StreamedFiles
-from linmod.data.shards import open_shard, whole_shard
 from linmod.data.source import Source
+from linmod.data.streaming.many_files import HeldFiles, ShardedTable, Stamps, StreamedFiles
+from linmod.data.streaming.one_file import open_shard, whole_shard
 from linmod.errors import LinmodError
 
 WHOLE_BYTES = 500_000_000  # of files, once unpacked

@@ -14,8 +14,8 @@ from linmod.data.datasets import DATASETS, dataset
 from linmod.data.files import FileSource
 from linmod.data.paths import Files
 from linmod.data.readers.file import DataFile
-from linmod.data.sharded import ShardedTable
 from linmod.data.source import Source
+from linmod.data.streaming.many_files import ShardedTable
 from linmod.errors import LinmodError
 
 _LARGEST_EXAMPLE = 400

@@ -10,7 +10,7 @@ from dask.base import compute, get_scheduler
 from dask.callbacks import Callback
 from dask.delayed import Delayed
 
-from linmod.data.progress import Progress, is_watched
+from linmod.data.streaming.progress import Progress, is_watched
 from linmod.errors import LinmodError
 
 Key: TypeAlias = Any

@@ -9,12 +9,12 @@ from typing import Any
 
 import polars as pl
 
-from linmod.data.cluster import ClusterSource, Reader
-from linmod.data.graphs import Graph, Key
+from linmod.data.cluster.graphs import Graph, Key
+from linmod.data.cluster.source import ClusterSource, Reader
 from linmod.data.output import Output
 from linmod.data.paths import Files
-from linmod.data.sharded import ShardedTable, describe, typed_frames
-from linmod.data.shards import ColumnarShard, Shard
+from linmod.data.streaming.many_files import ShardedTable, describe, typed_frames
+from linmod.data.streaming.one_file import ColumnarShard, Shard
 from linmod.errors import LinmodError
 
 PARTITION_ROWS = 1 << 22

@@ -9,12 +9,12 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
 
-from linmod.data.digests import Digest, anchored
-from linmod.data.graphs import Graph, Key, current_client
-from linmod.data.pieces import Piece, PositionsNeeded, leading, pieces_of
-from linmod.data.piecewise import PiecewiseSource, Recipe, with_given
-from linmod.data.progress import Progress
+from linmod.data.cluster.graphs import Graph, Key, current_client
 from linmod.data.source import HEAD_ROWS
+from linmod.data.streaming.digests import Digest, anchored
+from linmod.data.streaming.pieces import Piece, PositionsNeeded, leading, pieces_of
+from linmod.data.streaming.progress import Progress
+from linmod.data.streaming.source import PiecewiseSource, Recipe, with_given
 from linmod.errors import LinmodError
 from linmod.threads import CORES, serial_blas
 

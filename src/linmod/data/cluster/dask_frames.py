@@ -12,14 +12,14 @@ import dask.dataframe
 import pandas as pd
 import polars as pl
 
-from linmod.data.cluster import ClusterSource, Job, Reader, Stop, listed
+from linmod.data.cluster.graphs import Graph, Key, current_client
+from linmod.data.cluster.source import ClusterSource, Job, Reader, Stop, listed
 from linmod.data.foreign import to_series
-from linmod.data.graphs import Graph, Key, current_client
 from linmod.data.output import PandasOutput, Series, Table
-from linmod.data.pieces import conformed, stacked
-from linmod.data.piecewise import Recipe, origin_of
 from linmod.data.source import RowFrame, Source
 from linmod.data.stores import INDEX
+from linmod.data.streaming.pieces import conformed, stacked
+from linmod.data.streaming.source import Recipe, origin_of
 from linmod.errors import LinmodError, listing
 from linmod.formula.values import sort_key
 

@@ -14,17 +14,17 @@ from typing import Any
 
 import polars as pl
 
-from linmod.data import scans
-from linmod.data.digests import Digest
 from linmod.data.foreign import copied
 from linmod.data.frame import FrameSource
 from linmod.data.output import LazyOutput
-from linmod.data.pieces import leading
-from linmod.data.progress import Progress
-from linmod.data.scans import reading, scanned
 from linmod.data.source import HEAD_ROWS, Source
 from linmod.data.stores import PolarsStore
-from linmod.data.streamed import Stream, StreamedSource, changed_query
+from linmod.data.streaming import scans
+from linmod.data.streaming.digests import Digest
+from linmod.data.streaming.local import Stream, StreamedSource, changed_query
+from linmod.data.streaming.pieces import leading
+from linmod.data.streaming.progress import Progress
+from linmod.data.streaming.scans import reading, scanned
 from linmod.errors import LinmodError
 
 COLLECTED_CELLS = 1_000_000

@@ -14,8 +14,8 @@ import polars as pl
 from linmod.arrays import Indices
 from linmod.data.foreign import own_series
 from linmod.data.output import frame_of
-from linmod.data.pieces import Piece, picked, stacked
 from linmod.data.source import BATCH_ROWS, Batch, RowColumns, RowFrame, Source
+from linmod.data.streaming.pieces import Piece, picked, stacked
 from linmod.errors import LinmodError
 
 T = TypeVar("T")

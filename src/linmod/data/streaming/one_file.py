@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import polars as pl
 
-from linmod.data import scans
 from linmod.data.files import FileStore, open_table
 from linmod.data.readers.delimited import DelimitedTable
 from linmod.data.readers.file import DataFile
 from linmod.data.readers.table import Table
+from linmod.data.streaming import scans
 
 _SCANS: dict[bytes, Any] = {b"PAR1": pl.scan_parquet, b"ARRO": pl.scan_ipc}  # by a file's first bytes
 

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import polars as pl
 
-from linmod.data.digests import Digest, anchored
 from linmod.data.output import Output
-from linmod.data.pieces import Piece, pieces_of
-from linmod.data.piecewise import PiecewiseSource, Recipe, with_given
-from linmod.data.progress import Progress
+from linmod.data.streaming.digests import Digest, anchored
+from linmod.data.streaming.pieces import Piece, pieces_of
+from linmod.data.streaming.progress import Progress
+from linmod.data.streaming.source import PiecewiseSource, Recipe, with_given
 from linmod.errors import LinmodError
 from linmod.threads import ordered_map
 

@@ -14,10 +14,10 @@ import polars as pl
 from linmod.arrays import Indices
 from linmod.data.frame import FrameSource
 from linmod.data.output import Output
-from linmod.data.pieces import common_type, conformed, leading, stacked
-from linmod.data.shards import ColumnarShard, Shard, TextShard
 from linmod.data.source import HEAD_ROWS
-from linmod.data.streamed import Stream, StreamedSource
+from linmod.data.streaming.local import Stream, StreamedSource
+from linmod.data.streaming.one_file import ColumnarShard, Shard, TextShard
+from linmod.data.streaming.pieces import common_type, conformed, leading, stacked
 from linmod.errors import LinmodError, listing
 
 

@@ -1,0 +1,1 @@
+"""Rows that Dask's workers read for themselves. Importing its modules loads Dask."""
