@@ -1,10 +1,12 @@
 """The model: inputs, rows, predictions, and independence from later edits."""
 
 import datetime
+import gc
 import json
 import pickle
 import subprocess
 import sys
+import weakref
 from decimal import Decimal
 
 import numpy as np
@@ -316,3 +318,14 @@ def test_an_edit_to_an_unused_array_is_noticed():
     columns["z"][5] = 0
     with pytest.raises(LinmodError, match="'z' was edited in place"):
         fit.augment()
+
+
+def test_a_dropped_model_frees_its_data_at_once():
+    gc.disable()
+    try:
+        fit = lm("y ~ scale(x)", {"y": np.arange(5000.0) % 7, "x": np.arange(5000.0)})
+        source = weakref.ref(fit._fit.source)
+        del fit
+        assert source() is None
+    finally:
+        gc.enable()

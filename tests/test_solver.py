@@ -15,7 +15,7 @@ from linmod.solver.triangle import cholesky_in_order, invert_upper
 close = np.testing.assert_allclose
 
 
-@given(st.integers(0, 1300), st.integers(1, 9), st.booleans())
+@given(st.integers(0, 4000), st.integers(1, 9), st.booleans())
 def test_dense_products(rows, width, compiled):
     rng = np.random.default_rng(rows)
     columns, shift, weights = rng.normal(size=(width, rows)), rng.normal(size=width), rng.uniform(size=rows)

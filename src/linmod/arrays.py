@@ -1,6 +1,7 @@
-"""Names for the array types used throughout."""
+"""The array types and constants used throughout."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -22,3 +23,11 @@ class Fold(Protocol[Piece_co]):
     """One pass over data that comes in pieces: run `task` on each, and `merge` neighbours in order."""
 
     def __call__(self, task: Callable[[Piece_co], T], merge: Callable[[T, T], T], /) -> T: ...
+
+
+@lru_cache(maxsize=2)
+def ones(size: int) -> Vector:
+    """Shared by batches, since filling fresh memory costs as much as reading a column several times."""
+    column = np.ones(size)
+    column.flags.writeable = False
+    return column

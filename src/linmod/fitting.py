@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from linmod.arrays import Matrix, Vector
+from linmod.arrays import Fold, Matrix, Vector, ones
 from linmod.data.ids import naming_rows
-from linmod.data.source import BATCH_ROWS, HEAD_ROWS, Source
+from linmod.data.source import HEAD_ROWS, Batch, Source
 from linmod.design.design import Design, build
 from linmod.design.learn import columns_of, learn
 from linmod.design.request import Request
@@ -23,9 +22,9 @@ from linmod.formula.parser import parse_expression, parse_formula
 from linmod.formula.rewrite import formula_text, without_dot
 from linmod.formula.terms import expand
 from linmod.formula.tree import Name, Node, error_at
-from linmod.solver.matrix import CrossParts, add_parts
+from linmod.solver.matrix import CrossParts, Problem, add_parts
 from linmod.solver.solution import Shift
-from linmod.solver.solve import Problem, solve
+from linmod.solver.solve import solve
 
 T = TypeVar("T")
 
@@ -59,25 +58,50 @@ def expression_for(text: str, source: Source) -> Node:
     return Name(text, (text, 0, len(text))) if source.has(text) else parse_expression(text)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class _Passes:
-    """Passes over the selected rows. If the sample is all the data, they reuse it."""
+    """Passes over the selected rows."""
 
     request: Request
     learned: Learned
-    source: Source
+    source: Source | None  # None if the sample is all the data
     columns: Sequence[str]
     sample: Selection
 
-    @property
-    def is_whole(self) -> bool:
-        return self.source.row_count is not None and self.source.row_count <= HEAD_ROWS
-
-    def __call__(self, task: Callable[[Selection], T], merge: Callable[[T, T], T], size: int = BATCH_ROWS) -> T:
-        if self.is_whole:
+    def __call__(self, task: Callable[[Selection], T], merge: Callable[[T, T], T], /) -> T:
+        if self.source is None:
             return task(self.sample)
         request, learned = self.request, self.learned
-        return self.source.fold(self.columns, lambda batch: task(select(request, learned, batch)), merge, size)
+        return self.source.fold(self.columns, lambda batch: task(select(request, learned, batch)), merge)
+
+
+@dataclass(frozen=True, eq=False)
+class ProblemPasses:
+    """Passes over the selected rows as the solver sees them."""
+
+    design: Design
+    shift: Shift
+    source: Source
+    columns: Sequence[str]
+
+    def __call__(self, task: Callable[[Problem], T], merge: Callable[[T, T], T], /) -> T:
+        return self._fold(lambda _, problem: task(problem), merge)
+
+    def summarise(self, center: float) -> tuple[Tally, CrossParts]:
+        shift = self.shift
+        return self._fold(
+            lambda selection, problem: (selection.tally(), cross_parts(problem, shift, center)),
+            lambda a, b: (a[0] + b[0], add_parts(a[1], b[1])),
+        )
+
+    def _fold(self, task: Callable[[Selection, Problem], T], merge: Callable[[T, T], T]) -> T:
+        design, shift, compiled = self.design, self.shift, uses_kernels(self.design.layout, self.source)
+
+        def on_batch(batch: Batch) -> T:
+            selection = select(design.request, design.learned, batch)
+            return task(selection, problem_of(design, shift, compiled, selection))
+
+        return self.source.fold(self.columns, on_batch, merge, batch_rows(design.layout, compiled))
 
 
 def fit_request(request: Request, source: Source, id: str | None, known: Learned | None = None) -> Fit:
@@ -94,10 +118,12 @@ def fit_request(request: Request, source: Source, id: str | None, known: Learned
         if source.row_count == 0:
             require_rows(request, Tally())
         learned = learn(expressions, source, known)
-        passes = _Passes(request, learned, source, columns, select(request, learned, head))
+        is_whole = source.row_count is not None and source.row_count <= HEAD_ROWS
+        steady = None if is_whole else source.unwatched(after_checking=columns)
+        passes = _Passes(request, learned, steady, columns, select(request, learned, head))
         variables = survey(request, passes.sample, passes)
         refuse_strays(request, variables, passes.sample, passes)
-        return _fit_design(build(request, learned, variables), passes, id)
+        return _fit_design(build(request, learned, variables), source, passes, id)
 
 
 def _without_unreadable(request: Request, source: Source) -> Request:
@@ -116,38 +142,29 @@ def _without_unreadable(request: Request, source: Source) -> Request:
     )
 
 
-def _fit_design(design: Design, passes: _Passes, id: str | None) -> Fit:
-    layout, sample = design.layout, passes.sample
-    compiled = uses_kernels(layout, passes.source)
-    size = batch_rows(layout, compiled)
-    first = problem_of(design, None, False, sample)
+def _fit_design(design: Design, source: Source, passes: _Passes, id: str | None) -> Fit:
+    layout, first = design.layout, problem_of(design, None, False, passes.sample)
     shift, center = _choose_shift(first)
-    if passes.is_whole:
-        whole = first._replace(matrix=first.matrix.shifted(shift.amounts))
-        encode: Callable[[Selection], Problem] = lambda _: whole  # noqa: E731
+    problems: Fold[Problem]
+    if passes.source is None:
+        whole = Problem(first.matrix.shifted(shift.amounts), first.response, first.weights)
+        problems = lambda task, _: task(whole)  # noqa: E731
+        tally, parts = passes.sample.tally(), cross_parts(whole, shift, center)
     else:
-        encode = partial(problem_of, design, shift, compiled)
-
-    def summarise(selection: Selection) -> tuple[Tally, CrossParts]:
-        return selection.tally(), cross_parts(encode(selection), shift, center)
-
-    def problems(task: Callable[[Problem], T], merge: Callable[[T, T], T], /) -> T:
-        return passes(lambda selection: task(encode(selection)), merge, size)
-
-    tally, parts = passes(summarise, lambda a, b: (a[0] + b[0], add_parts(a[1], b[1])), size)
+        problems = batches = ProblemPasses(design, shift, passes.source, passes.columns)
+        tally, parts = batches.summarise(center)
     require_rows(design.request, tally)
     cross = layout.assemble(parts)
     _check_range(design, cross, shift.amounts, center, first)
-    solution = solve(cross[: layout.width + 1, : layout.width + 1], tally.used, layout, shift, problems)
+    solution = solve(cross if layout.intercept else cross[:-2, :-2], tally.used, layout, shift, problems)
     if layout.intercept:
-        weight, effects = float(cross[0, 0]), solution.effects
-        squares = float(effects[1:] @ effects[1:]) + solution.rss
-        totals = Totals(weight, center + float(cross[0, -1]) / weight, squares)
+        weight, total, slopes = cross.item(0, 0), cross.item(0, -1), solution.effects[1:]
+        totals = Totals(weight, center + total / weight, float(np.dot(slopes, slopes)) + solution.rss)
     else:
         (weight, total), (_, squares) = cross[-2:, -2:].tolist()
         totals = Totals(weight, center + total / weight, max(squares - total * total / weight, 0.0))
     covariance = Covariance.classical(solution, tally)
-    return Fit(design, solution, tally, totals, covariance, tuple(passes.columns), id, passes.source)
+    return Fit(design, solution, tally, totals, covariance, tuple(passes.columns), id, source)
 
 
 def problem_of(design: Design, shift: Shift | None, compiled: bool, selection: Selection) -> Problem:
@@ -162,21 +179,21 @@ def cross_parts(problem: Problem, shift: Shift, center: float) -> CrossParts:
     with np.errstate(over="ignore", invalid="ignore"):  # `_check_range` reports it, by column
         if matrix.layout.intercept:
             return matrix.cross(weights, [response], [shift.response])
-        return matrix.cross(weights, [response, np.ones(matrix.size), response], [0.0, 0.0, center])
+        return matrix.cross(weights, [response, ones(matrix.size), response], [0.0, 0.0, center])
 
 
 def _choose_shift(sample: Problem) -> tuple[Shift, float]:
     """Shift by the means of the first rows. Any value near the mean will do, and a poor one only costs a pass."""
-    matrix, layout = sample.matrix, sample.matrix.layout
+    matrix, response, weights = sample
+    layout, size = matrix.layout, len(response)
     amounts, center = np.zeros(layout.width), 0.0
-    total = matrix.size if sample.weights is None else sample.weights.sum()
-    if total > 0:
-        shares = np.full(matrix.size, 1 / total) if sample.weights is None else sample.weights / total
-        amounts[layout.dense] = matrix.dense.block() @ shares
+    if total := size if weights is None else weights.sum():
+        shares = (ones(size) if weights is None else weights) / total
+        amounts[layout.dense] = [np.dot(column, shares) for column in matrix.dense.columns]
         for strip, values in zip(layout.strips, matrix.values, strict=True):
-            amounts[strip.positions] = 0.0 if values is None else values @ shares
+            amounts[strip.positions] = 0.0 if values is None else np.dot(values, shares)
         amounts[layout.partners < 0] = 0
-        center = float(sample.response @ shares)
+        center = float(np.dot(response, shares))
     return Shift(amounts, layout.partners, center if layout.intercept else 0.0), center
 
 

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -68,3 +68,12 @@ def serial_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generat
     """`ordered_map` in this thread, for work too short to share out, with the same rounding."""
     with serial_blas():
         yield from map(work, items)
+
+
+def shared_map(work: Callable[[Item], Result], items: Sequence[Item], in_parallel: bool) -> list[Result]:
+    """The results for many short pieces of work, which the threads take several at a time."""
+    if not in_parallel or len(items) < 2:
+        return list(serial_map(work, items)) if items else []
+    share = -(-len(items) // (4 * CORES))
+    shares = [items[start : start + share] for start in range(0, len(items), share)]
+    return [result for part in ordered_map(lambda some: list(map(work, some)), shares) for result in part]

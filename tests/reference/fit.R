@@ -54,6 +54,7 @@ formulas <- c(
   "y ~ poly(x, 4)", "y ~ poly(x, 1) + poly(u, 3, raw = TRUE)", "y ~ poly(x, u, degree = 3)", "y ~ poly(u, 2):site + g:poly(x, 2)",
   "y ~ ns(x, 4) + ns(u, df = 1)", "y ~ ns(x, knots = c(9, 11), Boundary.knots = c(8, 12))", "y ~ ns(gappy, 2) * h",
   "y ~ 0 + ns(x, 3, intercept = TRUE)", "y ~ ns(pmax(u, 0), 3)", "y ~ splines::bs(x) + bs(u, df = 6)", "y ~ bs(x, degree = 1, knots = 10)",
+  "y ~ bs(u, knots = c(min(u), 0, max(u)))", "y ~ ns(u, knots = c(min(u), 0))", "y ~ bs(x, knots = c(10, 10, 10, 10))",
   "y ~ bs(u, 4, degree = 2, Boundary.knots = c(-1, 1))", "y ~ x + offset(z) + offset(2 * u)", "y ~ x + z + I(x - 2 * z) + u",
   "y ~ flag + I(!flag) + I(x > 0)", "y ~ I(k * 0 + 0.1) + x", "y ~ factor(batch) + factor(batch %/% 2) * x",
   "I(y * 1e7) ~ I(x * 1e12)", "I(y/1e6) ~ x + I(z/1e4)"

@@ -1,5 +1,7 @@
 """A Polars series as the value that formulas compute with."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
@@ -9,17 +11,35 @@ from linmod.formula.values import Factor, Logical, Time, Value
 
 _PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _FEW_ROWS = 1000
+_FILLED_CELLS = 30_000
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
+NUMPY_TYPES = frozenset(
+    {pl.Float64, pl.Float32, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+)
 
 
 def is_text(dtype: pl.DataType) -> bool:
     return isinstance(dtype, _TEXT)
 
 
+def is_plain(series: pl.Series) -> bool:
+    """Whether the series already is an array of doubles."""
+    return isinstance(series.dtype, pl.Float64) and series.n_chunks() == 1 and not series.null_count()
+
+
+def to_values(columns: Mapping[str, pl.Series]) -> dict[str, Value]:
+    """`to_value` of several columns of one length."""
+    gapped = {name: series for name, series in columns.items() if series.null_count() and series.dtype.is_numeric()}
+    if sum(map(len, gapped.values())) > _FILLED_CELLS:
+        # One query for them all is several times faster than leaving the nulls to `to_numpy`.
+        columns = {**columns, **pl.DataFrame(gapped).select(pl.all().cast(pl.Float64).fill_null(np.nan)).to_dict()}
+    return {name: to_value(series) for name, series in columns.items()}
+
+
 def to_value(series: pl.Series) -> Value:
     dtype = series.dtype
-    if isinstance(dtype, pl.Float64) and not series.null_count():
-        return np.ascontiguousarray(series.to_numpy())
+    if type(dtype) in NUMPY_TYPES and not series.null_count():
+        return np.ascontiguousarray(series.to_numpy(), dtype=np.float64)
     if dtype.is_numeric() or isinstance(dtype, pl.Null):
         return _floats(series)
     if isinstance(dtype, pl.Boolean):
@@ -42,9 +62,7 @@ def to_value(series: pl.Series) -> Value:
 
 
 def _floats(series: pl.Series) -> Vector:
-    floats = series.cast(pl.Float64)
-    # On long columns, filling is three times faster than leaving the nulls to `to_numpy`.
-    return (floats.fill_null(np.nan) if len(floats) > 20_000 and floats.null_count() else floats).to_numpy()
+    return series.cast(pl.Float64).to_numpy()
 
 
 def _codes(series: pl.Series) -> Indices:

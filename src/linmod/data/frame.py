@@ -2,28 +2,26 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from dataclasses import replace
 from functools import reduce
 from typing import Any, Protocol, TypeVar
 
-import numpy as np
 import polars as pl
 
 from linmod.arrays import Indices
-from linmod.data.checksum import Checksum, checksum
-from linmod.data.columns import is_text, to_value
+from linmod.data.columns import is_plain, is_text, to_value, to_values
 from linmod.data.foreign import own_series
 from linmod.data.output import Output, PandasOutput, frame_of
 from linmod.data.source import BATCH_ROWS, HEAD_ROWS, Batch, RowColumns, RowFrame, Source
+from linmod.data.watch import Watch
 from linmod.errors import LinmodError
 from linmod.formula.values import Factor, Value, take
-from linmod.threads import CORES, ordered_map, serial_blas, serial_map
+from linmod.threads import ordered_map, serial_map, shared_map
 
 T = TypeVar("T")
 
 # Below these sizes, handing the GIL between threads costs more than a second core saves.
-_PARALLEL_CELLS, _PARALLEL_TEXT_ROWS, _PARALLEL_CHECK_ROWS = 2_000_000, 20_000, 200_000
-_CONVERTED_CELLS = 2_000_000  # beyond this, a converted copy of whole columns takes too much memory
+_PARALLEL_CELLS, _PARALLEL_TEXT_ROWS = 2_000_000, 20_000
 
 
 class Store(Protocol):
@@ -49,11 +47,9 @@ class FrameSource(Source):
         self.store, self.output, self.labels = store, output, labels
         self.names = store.names
         self._available = {*self.names, labels}
-        self._is_watched = True
-        self.also_watched: Sequence[str] = ()  # columns whose checksums the first pass takes, though it reads none
+        self.watch = Watch(store.borrowed)
         self._series: dict[str, pl.Series] = {}
-        self._whole: dict[str, Value] = {}  # where the whole column converts for free, or best at once
-        self._checksums: dict[str, Checksum] = {}
+        self._whole: dict[str, Value] = {}
 
     @property
     def row_count(self) -> int:  # type: ignore[override]
@@ -63,7 +59,7 @@ class FrameSource(Source):
         return name in self._available
 
     def head(self, columns: Sequence[str]) -> Batch:
-        self._load(columns)
+        self._convert_whole(columns)
         return self._batch(columns, 0, min(self.row_count, HEAD_ROWS))
 
     def fold(
@@ -82,12 +78,11 @@ class FrameSource(Source):
         return frames[0] if len(frames) == 1 else pl.concat(frames, rechunk=False)
 
     def take(self, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
-        self._fetch(columns)
         self._verify(columns)
-        return pl.DataFrame([self._series[name].gather(positions) for name in columns])
+        return pl.DataFrame([series.gather(positions) for series in self._fetch(columns).values()])
 
     def beside(self, table: RowFrame) -> Any:
-        self._verify(list(self._checksums))
+        self._verify(list(self.watch.checksums))
         return self.store.beside(table.collect() if isinstance(table, pl.LazyFrame) else table)
 
     def with_values(self, name: str, values: Any) -> Source:
@@ -105,12 +100,14 @@ class FrameSource(Source):
         other._available = self._available | {name}
         other._series = self._series | {name: series}
         other._whole = {key: value for key, value in self._whole.items() if key != name}
-        other._checksums = {key: value for key, value in self._checksums.items() if key != name}
+        checksums = {key: value for key, value in self.watch.checksums.items() if key != name}
+        other.watch = replace(self.watch, checksums=checksums)
         return other
 
-    def unwatched(self) -> Source:
+    def unwatched(self, after_checking: Sequence[str] = ()) -> Source:
+        self._verify(after_checking)
         other = copy.copy(self)
-        other._is_watched = False
+        other.watch = Watch(False, checksums=self.watch.checksums)
         return other
 
     def __copy__(self) -> "FrameSource":
@@ -120,49 +117,33 @@ class FrameSource(Source):
 
     def __getstate__(self) -> dict[str, Any]:
         # Digests hold within one process only, so they are checked now and taken afresh later.
-        self._verify(list(self._checksums))
-        return self.__dict__ | {"_whole": {}, "_checksums": {}}
+        self._verify(list(self.watch.checksums))
+        return self.__dict__ | {"_whole": {}, "watch": replace(self.watch, checksums={})}
 
-    def _fetch(self, columns: Sequence[str]) -> None:
+    def _fetch(self, columns: Sequence[str]) -> dict[str, pl.Series]:
         if missing := [name for name in columns if name not in self._series]:
             self._series.update(zip(missing, self.store.load(missing), strict=True))
+        return {name: self._series[name] for name in columns}
 
-    def _load(self, columns: Sequence[str]) -> None:
-        missing = [name for name in columns if name not in self._whole]
-        self._fetch(missing)
-        if self.row_count * len(self._series) > _CONVERTED_CELLS:
-            missing = [name for name in missing if _converts_whole(self._series[name])]
+    def _convert_whole(self, columns: Sequence[str]) -> None:
+        """Convert short columns, text, whose levels are found once, and columns that need no copy.
+
+        The others are converted a batch at a time, in memory that stays in cache.
+        """
+        series = self._fetch([name for name in columns if name not in self._whole])
         if self.row_count > HEAD_ROWS:
-            text = [name for name in missing if is_text(self._series[name].dtype)]
-            self._whole.update(zip(text, self._each(to_value, text, _PARALLEL_TEXT_ROWS), strict=True))
-        self._whole.update({name: to_value(self._series[name]) for name in missing if name not in self._whole})
-
-    def _each(self, work: Callable[[pl.Series], T], columns: Sequence[str], parallel_rows: int) -> list[T]:
-        series = [self._series[name] for name in columns]
-        if len(series) < 2 or self.row_count < parallel_rows:
-            with serial_blas() if self.row_count > HEAD_ROWS else nullcontext():
-                return [work(each) for each in series]
-        share = -(-len(series) // (4 * CORES))
-        shares = [series[i : i + share] for i in range(0, len(series), share)]
-        return [result for part in ordered_map(lambda some: list(map(work, some)), shares) for result in part]
+            text = {name: each for name, each in series.items() if is_text(each.dtype)}
+            factors = shared_map(to_value, list(text.values()), self.row_count >= _PARALLEL_TEXT_ROWS)
+            self._whole.update(zip(text, factors, strict=True))
+            series = {name: each for name, each in series.items() if is_plain(each)}
+        self._whole.update(to_values(series))
 
     def _verify(self, columns: Sequence[str]) -> None:
-        may_change = self._is_watched and self.store.borrowed
-        if self.row_count <= HEAD_ROWS and not may_change:
-            return
-        if may_change and (unseen := [name for name in self.also_watched if name not in self._checksums]):
-            self._fetch(unseen)
-            columns = list(dict.fromkeys([*columns, *unseen]))
-        due = columns if may_change else [name for name in columns if name not in self._checksums]
-        for name, found in zip(due, self._each(checksum, due, _PARALLEL_CHECK_ROWS), strict=True):
-            if self._checksums.setdefault(name, found) != found:
-                raise LinmodError(
-                    f"column {name!r} was edited in place after the model was fitted, and the data is too "
-                    "large for the model to have kept a copy. Fit again, or fit on a copy of the data."
-                )
+        if self.row_count > HEAD_ROWS:  # shorter data is always a copy
+            self.watch.check(self._fetch(self.watch.due(columns)))
 
     def _map(self, columns: Sequence[str], task: Callable[[Batch], T], batch_rows: int) -> Iterator[T]:
-        self._load(columns)
+        self._convert_whole(columns)
         self._verify(columns)
         rows = self.row_count
         if rows <= batch_rows:
@@ -174,20 +155,14 @@ class FrameSource(Source):
         return run(lambda i: task(self._batch(columns, edges[i], edges[i + 1])), range(count))
 
     def _batch(self, columns: Sequence[str], start: int, stop: int) -> Batch:
-        complete = {name for name in columns if name in self._checksums and self._checksums[name].complete}
-        return Batch(start, stop - start, {name: self._slice(name, start, stop) for name in columns}, complete)
-
-    def _slice(self, name: str, start: int, stop: int) -> Value:
-        whole = self._whole.get(name)
-        if isinstance(whole, np.ndarray):
-            return whole[start:stop]
-        # A batch of an ID-like column should not carry the levels of all the others.
-        if whole is None or (isinstance(whole, Factor) and len(whole.levels) > 4 * max(stop - start, HEAD_ROWS)):
-            return to_value(self._series[name].slice(start, stop - start))
-        return take(whole, slice(start, stop))
-
-
-def _converts_whole(series: pl.Series) -> bool:
-    if isinstance(series.dtype, pl.Float64):
-        return series.n_chunks() == 1 and not series.null_count()
-    return is_text(series.dtype)
+        size, values = stop - start, {name: self._whole.get(name) for name in columns}
+        if self.row_count > HEAD_ROWS or size < self.row_count:
+            rows, rest = slice(start, stop), {}
+            for name, whole in values.items():
+                # A batch of an ID-like column should not carry the levels of all the others.
+                if whole is None or (isinstance(whole, Factor) and len(whole.levels) > 4 * max(size, HEAD_ROWS)):
+                    rest[name] = self._series[name].slice(start, size)
+                else:
+                    values[name] = take(whole, rows)
+            values |= to_values(rest)
+        return Batch(start, size, values, self.watch.complete(columns))

@@ -7,16 +7,34 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from linmod.arrays import Matrix
+from linmod.arrays import Matrix, Vector
 
 Table: TypeAlias = Any  # a Polars or pandas DataFrame
 Series: TypeAlias = Any  # a Polars or pandas Series
 
+_SHORT = 64
+
 
 def frame_of(columns: Mapping[str, Any]) -> pl.DataFrame:
     """A Polars frame from arrays, lists or series, in which NaN is null."""
-    series = [_series(name, values) for name, values in columns.items()]
+    short = {name: values for name, values in columns.items() if _is_doubles(values) and len(values) <= _SHORT}
+    joined = _as_one_series(short) if len(short) > 1 else {}
+    series = [joined[name] if name in joined else _series(name, values) for name, values in columns.items()]
     return series[0].to_frame().hstack(series[1:]) if series else pl.DataFrame()  # quicker than the constructor
+
+
+def _is_doubles(values: Any) -> bool:
+    return type(values) is np.ndarray and values.dtype.char == "d" and values.ndim == 1
+
+
+def _as_one_series(columns: Mapping[str, Vector]) -> dict[str, pl.Series]:
+    """Slices of one series, since making a series costs several times more than slicing it."""
+    cells = [cell if cell == cell else None for values in columns.values() for cell in values.tolist()]
+    whole, start, pieces = pl.Series("", cells, pl.Float64), 0, {}
+    for name, values in columns.items():
+        pieces[name] = whole.slice(start, len(values)).alias(name)
+        start += len(values)
+    return pieces
 
 
 def _series(name: str, values: Any) -> pl.Series:
@@ -83,7 +101,7 @@ class PandasOutput(Output):
 def _is_ready(values: Any) -> bool:
     """Whether pandas can take the column as it is, without Polars to settle its type."""
     if isinstance(values, np.ndarray):
-        return bool(values.dtype == np.float64)
+        return _is_doubles(values)
     return isinstance(values, tuple) and bool(values) and all(isinstance(value, str) for value in values)
 
 

@@ -85,8 +85,8 @@ class Source(ABC):
     def beside(self, table: RowFrame) -> Any:
         """All the data with the columns of a `per_row` result after it, as the caller's kind of frame."""
 
-    def unwatched(self) -> "Source":
-        """The same rows, not checked for edits between passes: for a call whose result does not keep them."""
+    def unwatched(self, after_checking: Sequence[str] = ()) -> "Source":
+        """The same rows, no longer checked for edits: for the passes of one call, which nobody can edit between."""
         return self
 
     @abstractmethod

@@ -90,7 +90,7 @@ def mapping_source(columns: Mapping[Any, Any]) -> FrameSource:
     filled = [each.new_from_index(0, rows) if key in single else each for key, each in series.items()]
     source = polars_source(pl.DataFrame(filled))
     # Arrays are often edited in place, and later calls may read columns that the formula does not.
-    source.also_watched = source.names if source.store.borrowed else ()
+    source.watch.from_the_start = source.names if source.store.borrowed else ()
     return source
 
 

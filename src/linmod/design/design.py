@@ -4,12 +4,12 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from linmod.arrays import Indices, Vector
+from linmod.arrays import Indices, Vector, ones
 from linmod.design.contrasts import contrasts, indicators
 from linmod.design.request import Request
 from linmod.design.selection import Selection
@@ -69,7 +69,7 @@ class Design:
                 return columns[product.numeric[0][0]][product.numeric[0][1]]
             parts = [columns[label][j] for label, j in product.numeric]
             parts += [by_level.take(codes[label]) for label, by_level in product.coded]
-            return reduce(np.multiply, parts) if parts else _ones(size)
+            return reduce(np.multiply, parts) if parts else ones(size)
 
         cells = {factors: self._cells(factors, codes) for factors in {factors for factors, _ in self._strips}}
         return ModelMatrix(
@@ -104,14 +104,6 @@ class Design:
         """What the columns are fitted to: the response less any offset."""
         response, offset = self.response(selection), self.offset(selection)
         return response if offset is None else response - offset
-
-
-@lru_cache(maxsize=2)
-def _ones(size: int) -> Vector:
-    """Shared by batches, since filling fresh memory costs as much as reading a column several times."""
-    ones = np.ones(size)
-    ones.flags.writeable = False
-    return ones
 
 
 def _codes(value: Value, variable: Categorical) -> Indices:

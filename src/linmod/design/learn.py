@@ -16,8 +16,9 @@ T = TypeVar("T")
 
 def columns_of(nodes: Iterable[Node], source: Source, where: str = "the data") -> list[str]:
     nodes = list(nodes)
-    if all(isinstance(node, Name) and source.has(node.name) for node in nodes):
-        return list(dict.fromkeys(node.name for node in nodes if isinstance(node, Name)))
+    plain = [node.name for node in nodes if isinstance(node, Name) and source.has(node.name)]
+    if len(plain) == len(nodes):
+        return list(dict.fromkeys(plain))
     hidden = (part.name for node in nodes for part in walk(node) if isinstance(part, Name) and source.has(part.name))
     return columns_used(nodes, dict.fromkeys([*source.names, *hidden]), where)
 
@@ -25,17 +26,16 @@ def columns_of(nodes: Iterable[Node], source: Source, where: str = "the data") -
 def learn(nodes: Iterable[Node], source: Source, known: Mapping[str, Any] | None = None) -> Learned:
     """The state of every call in the expressions, from the inside out. Rows that are left out count too."""
     learned = dict(known or {})
+    _learn_into(learned, nodes, source)
+    return learned
 
-    def visit(node: Node) -> None:
-        for operand in operands(node):
-            visit(operand)
-        if isinstance(node, Call) and lookup(node).learn is not None and deparse(node) not in learned:
-            learned[deparse(node)] = _learn_call(node, source, learned)
 
+def _learn_into(learned: dict[str, Any], nodes: Iterable[Node], source: Source) -> None:
     for node in nodes:
         if not isinstance(node, Name):
-            visit(node)
-    return learned
+            _learn_into(learned, operands(node), source)
+            if isinstance(node, Call) and lookup(node).learn is not None and deparse(node) not in learned:
+                learned[deparse(node)] = _learn_call(node, source, learned)
 
 
 def _learn_call(call: Call, source: Source, learned: Learned) -> Any:

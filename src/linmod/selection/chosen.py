@@ -1,8 +1,6 @@
 """The fit of the chosen terms: what `lm` gives on the same rows, without reading them where that loses nothing."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,10 +8,9 @@ from linmod.arrays import Indices, Matrix
 from linmod.design.design import Design, build, fully_coded
 from linmod.design.learn import columns_of
 from linmod.design.request import Request
-from linmod.design.selection import select
 from linmod.design.variables import Numeric
-from linmod.fit import Covariance, Fit, batch_rows, uses_kernels
-from linmod.fitting import fit_request, problem_of
+from linmod.fit import Covariance, Fit
+from linmod.fitting import ProblemPasses, fit_request
 from linmod.formula.evaluate import Learned
 from linmod.formula.parser import parse_formula
 from linmod.formula.terms import Term, Terms, expand
@@ -22,10 +19,8 @@ from linmod.inference.covariance import with_covariance
 from linmod.selection.sample import Sample
 from linmod.selection.span import independent
 from linmod.solver.solution import Shift, Solution
-from linmod.solver.solve import Problem, from_factor, solve
+from linmod.solver.solve import from_factor, solve
 from linmod.solver.triangle import invert_upper
-
-T = TypeVar("T")
 
 
 def chosen_fit(original: Fit, sample: Sample, terms: Terms) -> Fit:
@@ -98,19 +93,10 @@ def _from_columns(sample: Sample, design: Design, columns: Indices) -> Fit:
     if whole.data is None:
         solution, names = _without_rows(factor, sample.floors[columns], shift), _names_read(design, whole)
     else:
-        source, layout = whole.data, design.layout
-        names, compiled = tuple(columns_of(design.request.expressions, source)), uses_kernels(layout, source)
-
-        def problems(task: Callable[[Problem], T], merge: Callable[[T, T], T], /) -> T:
-            return source.fold(
-                names,
-                lambda batch: task(problem_of(design, shift, compiled, select(design.request, design.learned, batch))),
-                merge,
-                batch_rows(layout, compiled),
-            )
-
+        names = tuple(columns_of(design.request.expressions, whole.data))
+        problems = ProblemPasses(design, shift, whole.data, names)
         # The solver goes back to the rows just where a direct fit would need a second pass.
-        solution = solve(factor.T @ factor, whole.tally.used, layout, shift, problems)
+        solution = solve(factor.T @ factor, whole.tally.used, design.layout, shift, problems)
     covariance = Covariance.classical(solution, whole.tally)
     return replace(whole, design=design, solution=solution, covariance=covariance, columns=names, search=None)
 

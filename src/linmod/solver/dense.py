@@ -1,5 +1,6 @@
 """Products with separate columns of numbers, each less its shift: z[j] = columns[j] − shift[j]."""
 
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,33 @@ from linmod.arrays import Indices, Matrix, Vector
 
 MOST_COMPILED = 64  # with more columns, BLAS is faster
 _PAD = 3
-_STACKED_ROWS = 2048
+_SHORT = 2048  # rows, below which a call costs more than its arithmetic
+_BLAS_TILE = 4
+_SCRATCH_CELLS = 1 << 20
+
+_local = threading.local()
+
+
+def _scratch(count: int, size: int) -> Matrix | None:
+    """Memory that this thread uses again and again, since touching fresh pages costs as much as the product."""
+    if size <= _SHORT or count * size > _SCRATCH_CELLS:
+        return None
+    if not hasattr(_local, "memory"):
+        _local.memory = np.empty(_SCRATCH_CELLS)
+    return np.reshape(_local.memory[: count * size], (count, size))
+
+
+def _gram(block: Matrix) -> Matrix:
+    """block block'. `np.dot` releases the GIL, which `@` keeps when its result is small."""
+    count, size = block.shape
+    if size <= _SHORT or count > MOST_COMPILED:
+        return np.asarray(np.dot(block, block.T))
+    # BLAS takes longer over a part of a tile than over a whole one, so the odd rows go one at a time.
+    gram, tiled = np.empty((count, count)), count - count % _BLAS_TILE
+    gram[:tiled, :tiled] = np.dot(block[:tiled], block[:tiled].T)
+    for j in range(tiled, count):
+        gram[j, : j + 1] = gram[: j + 1, j] = np.dot(block[: j + 1], block[j])
+    return gram
 
 
 @dataclass(slots=True, eq=False)
@@ -22,14 +49,14 @@ class Dense:
         size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
         return Dense(size, [column[rows] for column in self.columns], self.shift, self.compiled)
 
-    def block(self) -> Matrix:
-        """Z', one row per column."""
+    def block(self, memory: Matrix | None = None) -> Matrix:
+        """Z', one row per column. It is written in `memory`, if that is of use."""
         count = len(self.columns)
-        if count and (self.size <= _STACKED_ROWS or count > MOST_COMPILED):
+        if count and (self.size <= _SHORT or count > MOST_COMPILED):
             block = np.concatenate(self.columns, dtype=np.float64).reshape(count, self.size)
             block -= self.shift[:, None]
             return block
-        block = np.empty((count, self.size))
+        block = np.empty((count, self.size)) if memory is None else memory
         for row, column, shift in zip(block, self.columns, self.shift.tolist(), strict=True):
             np.subtract(column, shift, out=row)
         return block
@@ -38,10 +65,10 @@ class Dense:
         """Z' diag(weights) Z, for weights that are not negative."""
         scale = None if weights is None else np.sqrt(weights)
         if not self.uses_kernels():
-            block = self.block()
+            block = self._passing_block()
             if scale is not None:
                 block *= scale
-            return np.asarray(np.dot(block, block.T))  # `@` keeps the GIL when its result is small
+            return _gram(block)
         from linmod.solver import kernels
 
         width = len(self.columns)
@@ -52,7 +79,11 @@ class Dense:
 
     def times(self, weights: Matrix) -> Matrix:
         """(Z weights)', one row per column of weights."""
-        return self._combine(weights, squared=False) if self.uses_kernels() else weights.T @ self.block()
+        return self._combine(weights, squared=False) if self.uses_kernels() else weights.T @ self._passing_block()
+
+    def transposed_times(self, columns: Matrix) -> Matrix:
+        """Z' columns'."""
+        return np.asarray(np.dot(self._passing_block(), columns.T))
 
     def squared_norms(self, weights: Matrix) -> Vector:
         """The squared length of each row of Z weights."""
@@ -69,6 +100,10 @@ class Dense:
         self.columns = [np.ascontiguousarray(column, dtype=np.float64) for column in self.columns]
         assert all(column.shape == (self.size,) for column in self.columns)
         return np.array([column.ctypes.data for column in self.columns], dtype=np.int64)
+
+    def _passing_block(self) -> Matrix:
+        """`block`, until this thread next asks for one."""
+        return self.block(_scratch(len(self.columns), self.size))
 
     def _combine(self, weights: Matrix, squared: bool) -> Matrix:
         from linmod.solver import kernels

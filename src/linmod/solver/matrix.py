@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -163,13 +163,16 @@ class ModelMatrix:
         shift = np.concatenate([self.dense.shift, extra_shift if len(extra_shift) else np.zeros(len(extra))])
         dense = Dense(self.size, [*self.dense.columns, *extra], shift, self.dense.compiled)
         parts = [dense.cross(weights)]
-        if not (strips := self.strips()):
+        if not self.cells:
             return parts
-        block = dense.block()
-        for strip, cells, values in strips:
-            scale = _product(weights, values)
-            sums = [_sums(cells, _product(scale, row), strip.coding.cells) for row in block]
-            parts.append(np.array(sums).reshape(len(block), strip.coding.cells).T)
+        strips = self.strips()
+        scales = [_product(weights, values) for _, _, values in strips]
+        mixed = [np.empty((strip.coding.cells, len(shift))) for strip in self.layout.strips]
+        for j, column in enumerate(dense.columns):
+            shifted = column - shift[j]
+            for sums, cells, scale in zip(mixed, self.cells, scales, strict=True):
+                sums[:, j] = _sums(cells, _product(scale, shifted), len(sums))
+        parts += mixed
         for (a, a_cells, a_values), (b, b_cells, b_values) in itertools.combinations_with_replacement(strips, 2):
             scale = _product(weights, a_values, b_values)
             if a.grouping == b.grouping:
@@ -194,7 +197,7 @@ class ModelMatrix:
         if columns.ndim == 1:
             return self.transposed_times(columns[None]).ravel()
         result = np.empty((self.layout.width, len(columns)))
-        result[self.layout.dense] = np.dot(self.dense.block(), columns.T)
+        result[self.layout.dense] = self.dense.transposed_times(columns)
         for strip, cells, values in self.strips():
             for k, column in enumerate(columns):
                 sums = _sums(cells, _product(column, values), strip.coding.cells)
@@ -232,6 +235,14 @@ class ModelMatrix:
             block = strip.coding.written().T.take(cells, axis=1)
             written[strip.positions] = block if values is None else block * values + 0.0
         return written
+
+
+class Problem(NamedTuple):
+    """The rows of one batch."""
+
+    matrix: ModelMatrix
+    response: Vector
+    weights: Vector | None
 
 
 @dataclass(frozen=True, eq=False)

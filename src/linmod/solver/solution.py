@@ -31,12 +31,12 @@ class Shift:
 
     def to_coefficients(self, weights: Matrix) -> Matrix:
         """S weights: weights on the columns of Z as weights on those of X."""
-        result, moved = weights.copy(), self.amounts.nonzero()[0]
-        partners = self.partners[moved]
-        if partners.any():
-            np.subtract.at(result, partners, (self.amounts[moved] * weights[moved].T).T)
-        elif len(moved):
-            result[0] -= self.amounts[moved] @ weights[moved]
+        result = weights.copy()
+        if max(self.partners.tolist(), default=-1) > 0:
+            moved = self.amounts.nonzero()[0]
+            np.subtract.at(result, self.partners[moved], (self.amounts[moved] * weights[moved].T).T)
+        elif len(result):  # the only partner is the first column
+            result[0] -= np.dot(self.amounts, weights)
         return result
 
 

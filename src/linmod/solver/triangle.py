@@ -15,8 +15,8 @@ def cholesky_in_order(cross: Matrix, floors: Vector) -> tuple[Matrix, Mask]:
     """
     try:
         factor = np.asarray(np.linalg.cholesky(cross), dtype=np.float64).T
-        kept = factor.diagonal() ** 2 > floors
-        if kept.all():
+        pivots = factor.diagonal()
+        if all((kept := pivots * pivots > floors).tolist()):
             return factor, kept
     except np.linalg.LinAlgError:
         pass
