@@ -9,7 +9,8 @@ from scipy import stats
 from support import assert_close, cases, data, floats
 
 from linmod import LinmodError, lm
-from linmod.diagnostics import products, serial
+from linmod.diagnostics import serial
+from linmod.inference import rowwise
 
 MIXED, SAVINGS = data("mixed"), data("savings")
 
@@ -18,8 +19,8 @@ MIXED, SAVINGS = data("mixed"), data("savings")
 def hand_over(request, monkeypatch):
     if request.param == "batches":
         request.getfixturevalue("tiny_batches")
-        monkeypatch.setattr(products, "_PIECE_CELLS", 1)
-        monkeypatch.setattr(products, "_FEWEST_ROWS", 7)
+        monkeypatch.setattr(rowwise, "_PIECE_CELLS", 1)
+        monkeypatch.setattr(rowwise, "_FEWEST_ROWS", 7)
     return lambda frame: frame.to_pandas() if request.param == "pandas" else frame
 
 

@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.diagnostics.changes import Change, Removed, with_columns, without_rows
 from linmod.diagnostics.findings import ALARM_LEVEL, SIGNIFICANCE
 from linmod.diagnostics.influence import has_residuals
 from linmod.diagnostics.patterns import has_constant
-from linmod.diagnostics.products import Change, Removed, pieces, with_columns, without_rows
 from linmod.diagnostics.robust import inflation
 from linmod.errors import LinmodError, suggestion
 from linmod.fit import Fit
 from linmod.formula.evaluate import columns_used
 from linmod.formula.values import Factor, as_factor, numbers
 from linmod.inference.distributions import f_p_value, t_p_value
+from linmod.inference.rowwise import pieces, scaled, sums_by_group
 from linmod.rows import Rows
 
 _Ranked: TypeAlias = tuple[tuple[int, float], tuple[object, ...]]  # a place in the order, and a row of the table
@@ -120,7 +121,9 @@ def _of_numbers(rows: Rows, centers: dict[str, float]) -> list[_Control]:
         weighted = u if weights is None else u * weights[part]
         with np.errstate(over="ignore", invalid="ignore"):  # such a column is passed over in `_changes`
             products = matrix.transposed_times(weighted).T
-            sums += np.column_stack([products, weighted @ rows.residuals[part], np.vecdot(weighted, u)])
+            sums += np.column_stack(
+                [products, np.dot(weighted, rows.residuals[part]), np.einsum("ji,ji->j", weighted, u)]
+            )
     return [_Control(absent, {"": each}) for absent, each in zip(missing, sums, strict=True)]
 
 
@@ -139,20 +142,9 @@ def _of_factor(rows: Rows, factor: Factor) -> _Control:
 
 def _by_group(rows: Rows, groups: Indices, count: int) -> Matrix:
     """The weighted sums of [Z e 1] in each group."""
-    matrix, weights = rows.matrix, rows.selection.weights
-    sums = np.zeros((count, matrix.layout.width + 2))
-
-    def total(places: Indices, values: Vector | None, size: int) -> Vector:
-        weighted = weights if values is None else values if weights is None else values * weights
-        return np.bincount(places, weighted, size).astype(np.float64, copy=False)
-
-    for j, column, shift in zip(matrix.layout.dense, matrix.dense.columns, matrix.dense.shift, strict=True):
-        sums[:, j] = total(groups, column - shift, count)
-    for strip, cells, values in matrix.strips():
-        table = total(cells * count + groups, values, strip.coding.cells * count).reshape(-1, count)
-        sums[:, strip.positions] = strip.coding.collect(table).T
-    sums[:, -2], sums[:, -1] = total(groups, rows.residuals, count), total(groups, None, count)
-    return sums
+    weights = rows.selection.weights
+    last = [np.bincount(groups, each, count) for each in (scaled(rows.residuals, weights), weights)]
+    return np.vstack([sums_by_group(rows.matrix, weights, groups, count), *last]).T
 
 
 def _changes(fit: Fit, name: str, control: _Control) -> list[_Ranked]:

@@ -6,12 +6,13 @@ from operator import add
 import numpy as np
 
 from linmod.arrays import Matrix, Vector
+from linmod.diagnostics.changes import SINGULAR, inverse_root
 from linmod.diagnostics.findings import ALARM_LEVEL, Status
 from linmod.diagnostics.patterns import FITTED, Axis, Patterns, powers
-from linmod.diagnostics.products import SINGULAR, copies, pieces, pseudo_inverse
 from linmod.diagnostics.robust import allows_dependence, inflation
 from linmod.fit import Fit
 from linmod.inference.distributions import f_p_value
+from linmod.inference.rowwise import copies, or_ones, pieces
 from linmod.rows import Rows
 
 NOTABLE, SERIOUS = 0.02, 0.10  # shares of the residual sum of squares
@@ -50,11 +51,11 @@ def bends(fit: Fit, found: Patterns) -> list[Bend]:
     for k, axis in enumerate(found.axes):
         along, score, (fourth, fifth, sixth, _) = whitened[:, :, k], sums.against[1:, k, 0], sums.squares[:, k]
         left = np.array([[fourth, fifth], [fifth, sixth]]) - along.T @ along
-        inverse, null = pseudo_inverse(left, np.array([fourth, sixth]))
+        root = inverse_root(left, np.array([fourth, sixth]))[0]
         square = score[0] ** 2 / left[0, 0] if left[0, 0] > SINGULAR * fourth else 0.0
-        if 0 < (df := 2 - null.shape[1]) < fit.df_residual:
-            share = min(float(score @ inverse @ score) / rss, 1.0)
-            result.append(Bend(axis, along, inverse, score, df, share, min(square / rss, share)))
+        if 0 < (df := root.shape[1]) < fit.df_residual:
+            share = min(float(np.sum((score @ root) ** 2)) / rss, 1.0)
+            result.append(Bend(axis, along, root @ root.T, score, df, share, min(square / rss, share)))
     return result
 
 
@@ -100,9 +101,8 @@ def _robust_p_values(fit: Fit, suspects: list[Bend]) -> Vector:
     explained = np.hstack([fit.solution.shifted_inverse @ bend.along for bend in suspects])
 
     def middles(rows: Rows) -> Matrix:
-        ones, result = np.ones(rows.selection.size), np.zeros((len(suspects), 2, 2))
-        precision = ones if rows.selection.precision is None else rows.selection.precision
-        counts = ones if (given := copies(rows)) is None else given
+        precision, counts = or_ones(rows.selection.precision, rows), or_ones(copies(rows), rows)
+        result = np.zeros((len(suspects), 2, 2))
         columns, free = [axis.values(rows) for axis in axes], 1 - rows.leverage
         for part, matrix in pieces(rows.matrix, 8 * len(axes)):
             added, known = powers(columns, axes, part, matrix.size)[1:], matrix.times(explained)
@@ -111,11 +111,11 @@ def _robust_p_values(fit: Fit, suspects: list[Bend]) -> Vector:
                 solved = bend.inverse @ left
                 still_free = np.maximum(free[part] - precision[part] * (solved * left).sum(axis=0), 1e-6)
                 scores = left * (precision[part] * (rows.residuals[part] - bend.score @ solved) / still_free)
-                result[k] += (scores * counts[part]) @ scores.T
+                result[k] += np.dot(scores * counts[part], scores.T)
         return result
 
     p_values = []
     for bend, middle in zip(suspects, fit.fold(middles, add), strict=True):
-        wald = bend.score @ pseudo_inverse(middle, middle.diagonal())[0] @ bend.score if middle.any() else np.inf
+        wald = np.sum((bend.score @ inverse_root(middle, middle.diagonal())[0]) ** 2) if middle.any() else np.inf
         p_values.append(f_p_value(wald / bend.df, bend.df, fit.df_residual - bend.df))
     return np.array(p_values)

@@ -4,14 +4,15 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
+from linmod.arrays import Indices, Matrix
 from linmod.diagnostics.findings import ALARM_LEVEL, Status
-from linmod.diagnostics.products import copies
-from linmod.diagnostics.serial import durbin_watson, observed_column
+from linmod.diagnostics.serial import durbin_watson
 from linmod.fit import Fit
-from linmod.formula.values import Factor, numbers
+from linmod.fitting import expression_for
 from linmod.inference.distributions import f_p_value
+from linmod.inference.grouping import Grouping
+from linmod.inference.rowwise import copies, scaled
 from linmod.rows import Rows
 
 NOTABLE, SERIOUS = 1.1, 1.35  # how many times the standard error of a mean is misjudged
@@ -28,9 +29,9 @@ class Dependence:
     @property
     def status(self) -> Status:
         factor = max(self.widening, 1 / self.widening)
-        return (
-            "ok" if not self.p_value < ALARM_LEVEL or factor < NOTABLE else "warning" if factor < SERIOUS else "problem"
-        )
+        if not self.p_value < ALARM_LEVEL or factor < NOTABLE:
+            return "ok"
+        return "warning" if factor < SERIOUS else "problem"
 
 
 def in_time(fit: Fit, order: str) -> Dependence:
@@ -42,25 +43,14 @@ def in_time(fit: Fit, order: str) -> Dependence:
 def in_groups(fit: Fit, cluster: str) -> Dependence | None:
     """A one-way analysis of variance of the residuals. None if there is one group, or one row in each."""
 
-    def totals(table: pl.DataFrame) -> pl.DataFrame:
-        return table.group_by("group", maintain_order=True).sum()
+    def totals(rows: Rows, groups: Indices, count: int) -> Matrix:
+        counts = copies(rows)
+        return np.array(
+            [np.bincount(groups, each, count) for each in (counts, scaled(rows.weighted_residuals, counts))]
+        )
 
-    def task(rows: Rows) -> list[pl.DataFrame]:
-        value = observed_column(rows, cluster, "cluster")
-        counts = np.ones(rows.selection.size) if (given := copies(rows)) is None else given
-        keys = value.codes if isinstance(value, Factor) else numbers(value)
-        table = totals(pl.DataFrame({"group": keys, "count": counts, "sum": counts * rows.weighted_residuals}))
-        table = table.filter(pl.col("count") > 0)
-        if isinstance(value, Factor):
-            table = table.with_columns(pl.Series("group", value.levels, pl.String).gather(table["group"]))
-        return [table] if len(table) else []
-
-    def merge(first: list[pl.DataFrame], second: list[pl.DataFrame]) -> list[pl.DataFrame]:
-        parts = first + second  # they wait until they outweigh the first, so that the work stays linear
-        return [totals(pl.concat(parts))] if parts and sum(map(len, parts)) > 3 * len(parts[0]) else parts
-
-    table = totals(pl.concat(fit.fold(task, merge, [cluster])))
-    counts, sums, groups, n = table["count"].to_numpy(), table["sum"].to_numpy(), len(table), fit.nobs
+    counts, sums = Grouping.of(fit, "cluster", expression_for(cluster, fit.source)).sums(fit, totals).sums
+    groups, n = len(counts), fit.nobs
     df_within = min(fit.df_residual, n - 1) - (groups - 1)
     if groups < 2 or n == groups:
         return None

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 import polars as pl
@@ -11,11 +10,11 @@ from linmod.arrays import Matrix
 from linmod.data.output import frame_of
 from linmod.diagnostics.flagged import largest
 from linmod.diagnostics.influence import Influence, Scale
-from linmod.diagnostics.products import copies
 from linmod.diagnostics.refit import CANCELLED, exact_scale
-from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.distributions import t_critical, t_p_value
+from linmod.inference.options import check_count
+from linmod.inference.rowwise import copies
 from linmod.rows import Rows
 
 
@@ -28,8 +27,7 @@ class Exceptions:
 
 
 def exceptions(fit: Fit, level: float = 0.95, top: int | None = None) -> Exceptions:
-    if top is not None and (isinstance(top, bool) or not isinstance(top, Integral) or top < 1):
-        raise LinmodError(f"top must be a whole number of rows, 1 or more, not {top!r}.")
+    top = None if top is None else check_count("top", top, 1)
     found = _exceptions(fit, Scale.of(fit), level, top)
     if (found.table["rstudent"].abs() > math.sqrt(fit.df_residual / CANCELLED)).any():
         return _exceptions(fit, exact_scale(fit), level, top)

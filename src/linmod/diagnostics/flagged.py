@@ -11,10 +11,10 @@ import numpy as np
 from linmod.arrays import Indices, Mask, Vector
 from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.diagnostics.influence import Influence, Scale, directions
-from linmod.diagnostics.products import Multiplier, copies, pieces
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.distributions import t_critical
+from linmod.inference.rowwise import Multiplier, copies, pieces
 from linmod.rows import Rows
 
 Cutoff: TypeAlias = float | Literal["textbook"] | None

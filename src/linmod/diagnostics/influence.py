@@ -11,9 +11,10 @@ import numpy as np
 
 from linmod.arrays import EPSILON, Vector
 from linmod.data.source import RowFrame
-from linmod.diagnostics.products import Multiplier, pieces
 from linmod.fit import Fit
 from linmod.inference.distributions import t_p_value
+from linmod.inference.measures import column_inflation
+from linmod.inference.rowwise import Multiplier, pieces, score_factors
 from linmod.rows import Rows
 from linmod.solver.solution import Solution
 
@@ -31,7 +32,7 @@ class Scale:
     @staticmethod
     def of(fit: Fit) -> "Scale":
         solution = fit.solution
-        inflation = (solution.shifted_inverse**2).sum(axis=1) @ (solution.triangle**2).sum(axis=0)
+        inflation = column_inflation(solution).sum()
         rss = solution.rss if has_residuals(fit) else math.nan
         return Scale(rss, fit.df_residual, solution.rank, min(50 * EPSILON * float(inflation), 1e-9))
 
@@ -109,8 +110,7 @@ class Influence:
     @property
     def pull(self) -> Vector:
         """b − b₍ᵢ₎ is (X'WX)⁻¹x times this: w e / (1 − h)."""
-        precision, gap = self.rows.selection.precision, self.rows.residuals / self.free
-        return gap if precision is None else gap * precision
+        return score_factors(self.rows) / self.free
 
     @property
     def scaled_pull(self) -> Vector:

@@ -9,13 +9,13 @@ import numpy as np
 from linmod.arrays import Matrix, Vector
 from linmod.design.variables import Categorical, Numeric
 from linmod.diagnostics.influence import Influence, Scale
-from linmod.diagnostics.products import copies, pieces
 from linmod.fit import Fit
 from linmod.formula.evaluate import columns_used
 from linmod.formula.functions.factors import conform
 from linmod.formula.tree import quote_name
 from linmod.formula.values import Factor, Time, Value, as_factor, numbers
 from linmod.inference.measures import explained_squares
+from linmod.inference.rowwise import copies, or_ones, pieces, scaled
 from linmod.rows import Rows
 
 FITTED = "the fitted values"
@@ -132,7 +132,7 @@ def patterns(fit: Fit, axes: list[Axis], exact: bool = True) -> Patterns:
     }
 
     def task(rows: Rows) -> Sums:
-        counts = np.ones(rows.selection.size) if (given := copies(rows)) is None else given
+        counts = or_ones(copies(rows), rows)
         r = Influence(rows, scale).rstandard if exact else rows.weighted_residuals / scale.sigma
         if exact and (undefined := np.isnan(r)).any():
             r, counts = np.where(undefined, 0, r), np.where(undefined, 0, counts)
@@ -149,15 +149,15 @@ def patterns(fit: Fit, axes: list[Axis], exact: bool = True) -> Patterns:
 
 def _moments(r: Vector, size: Vector, counts: Vector) -> Vector:
     once, square = counts * r, r * r
-    signs, tails = counts @ np.sign(r), (counts[r < -TAIL].sum(), counts[r > TAIL].sum())
-    raw = counts.sum(), once.sum(), once @ r, once @ square, (once * r) @ square
-    return np.array([*raw, counts @ size, once @ size, signs, *tails])
+    raw = counts.sum(), once.sum(), once.dot(r), once.dot(square), (once * r).dot(square)
+    tails = counts[r < -TAIL].sum(), counts[r > TAIL].sum()
+    return np.array([*raw, counts.dot(size), once.dot(size), counts.dot(np.sign(r)), *tails])
 
 
 def _along_axes(rows: Rows, axes: list[Axis], counts: Vector, size: Vector) -> tuple[Matrix, Matrix, Matrix]:
     weights, count, width = rows.selection.weights, len(axes), rows.solution.width
     columns = [axis.values(rows) for axis in axes]
-    targets = np.array([rows.residuals if weights is None else weights * rows.residuals, counts, counts * size])
+    targets = np.array([scaled(rows.residuals, weights), counts, counts * size])
     along, squares, against = np.zeros((width, 2 * count)), np.zeros((4, count)), np.zeros((3 * count, 3))
     for part, matrix in pieces(rows.matrix, 3 * count + len(rows.matrix.dense.columns)) if count else ():
         u = powers(columns, axes, part, matrix.size)

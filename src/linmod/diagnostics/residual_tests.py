@@ -6,13 +6,14 @@ import numpy as np
 from scipy import special
 
 from linmod.arrays import Vector
+from linmod.diagnostics.changes import SINGULAR, inverse_root
 from linmod.diagnostics.curvature import bends, f_statistic
 from linmod.diagnostics.patterns import fitted_axis, patterns
-from linmod.diagnostics.products import SINGULAR, copies, pseudo_inverse
 from linmod.errors import LinmodError, counted
 from linmod.fit import Fit
 from linmod.inference.distributions import f_p_value
 from linmod.inference.results import TestResult
+from linmod.inference.rowwise import copies, scaled
 from linmod.rows import Rows
 from linmod.solver.matrix import CrossParts, add_parts
 
@@ -40,23 +41,21 @@ def breusch_pagan(fit: Fit) -> TestResult:
         return rows.matrix.cross(copies(rows), [np.ones(rows.selection.size), excess(rows)])
 
     def against(rows: Rows) -> Vector:
-        values, counts = excess(rows), copies(rows)
-        weighted = values if counts is None else values * counts
-        return np.append(rows.matrix.transposed_times(weighted), weighted @ values)
+        weighted = scaled(values := excess(rows), copies(rows))
+        return np.append(rows.matrix.transposed_times(weighted), np.dot(weighted, values))
 
     if layout.intercept and fit.design.request.weights is None:  # then the fit's own factor serves
         sums = fit.fold(against, add)
         effects, total, df = whiten.T @ sums[:-1], sums[-1], solution.rank - 1
-        explained = effects @ effects
     else:
         basis = np.zeros((solution.width + 2, solution.rank + 2))
         basis[:-2, :-2], basis[-2:, -2:] = whiten, np.eye(2)
         cross = basis.T @ layout.assemble(fit.fold(crossed, add_parts)) @ basis
-        inverse, null = pseudo_inverse(cross[:-1, :-1], cross.diagonal()[:-1])
-        explained, total, df = cross[-1, :-1] @ inverse @ cross[:-1, -1], cross[-1, -1], solution.rank - null.shape[1]
+        root = inverse_root(cross[:-1, :-1], cross.diagonal()[:-1])[0]
+        effects, total, df = cross[-1, :-1] @ root, cross[-1, -1], root.shape[1] - 1
     if df < 1:
         raise LinmodError("the Breusch-Pagan test needs a predictor for the variance to depend on. Add one.")
-    statistic = float(n * explained / total) if total > SINGULAR**2 * n else 0.0
+    statistic = float(n * effects @ effects / total) if total > SINGULAR**2 * n else 0.0
     return TestResult(
         statistic=statistic,
         df=df,

@@ -8,15 +8,16 @@ import polars as pl
 
 from linmod.arrays import Indices, Mask, Matrix, Vector
 from linmod.data.output import frame_of
+from linmod.diagnostics.changes import Change, Removed, without_rows
 from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.diagnostics.flagged import Cutoffs, flag
 from linmod.diagnostics.influence import Influence, Scale, directions, has_residuals, unit_errors
-from linmod.diagnostics.products import Change, Multiplier, Removed, copies, pieces, without_rows
 from linmod.diagnostics.refit import CANCELLED, exact_scale
 from linmod.diagnostics.robust import hc3_errors, inflation
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy
 from linmod.inference.distributions import check_level, t_critical, t_p_value
+from linmod.inference.rowwise import Multiplier, copies, pieces
 from linmod.rows import Rows
 
 

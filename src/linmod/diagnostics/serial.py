@@ -8,12 +8,13 @@ import numpy as np
 from scipy import special
 
 from linmod.arrays import Matrix, Vector
-from linmod.diagnostics.products import Multiplier, pieces
 from linmod.diagnostics.residual_tests import require_residuals
-from linmod.errors import LISTED, LinmodError, RowError, suggestion
+from linmod.errors import LinmodError, suggestion
 from linmod.fit import Fit
-from linmod.formula.values import Factor, Value, is_missing, numbers
+from linmod.formula.values import Factor, numbers
+from linmod.inference.grouping import require_observed
 from linmod.inference.results import TestResult
+from linmod.inference.rowwise import Multiplier, pieces
 from linmod.rows import Rows
 
 EXACT_BELOW = 100  # observations, as in lmtest
@@ -39,7 +40,7 @@ class _Run:
     def of(block: Matrix) -> "_Run":
         steps = np.diff(block)
         bends = np.diff(steps[:-1])
-        return _Run(steps @ steps.T, float(np.vdot(bends, bends)), block[:, :2].copy(), block[:, -2:].copy())
+        return _Run(np.dot(steps, steps.T), float(np.vdot(bends, bends)), block[:, :2].copy(), block[:, -2:].copy())
 
     def __add__(self, other: "_Run") -> "_Run":
         joint, left, right = _Run.of(np.hstack([self.tail, other.head])), _Run.of(self.tail), _Run.of(other.head)
@@ -62,16 +63,6 @@ class _Span:
         return _Span(self.first, other.last, self.is_sorted and other.is_sorted and self.last <= other.first)
 
 
-def observed_column(rows: Rows, name: str, option: str) -> Value:
-    """A column on the batch's selected rows, where every observation must have it."""
-    value = rows.selection.of(rows.selection.batch[name])
-    if (missing := rows.counted(is_missing(value))).any():  # type: ignore[arg-type]
-        positions = rows.counted(rows.selection.positions)[missing]  # type: ignore[arg-type, index]
-        remedy = "Fill it in, or leave these rows out with subset."
-        raise RowError(f"the {option} column {name!r} is missing", positions[: LISTED + 1].tolist(), remedy)
-    return value
-
-
 def require_column(fit: Fit, name: object, option: str) -> str:
     if not isinstance(name, str):
         raise LinmodError(f"{option} must be a column's name, not {type(name).__name__}.")
@@ -81,7 +72,7 @@ def require_column(fit: Fit, name: object, option: str) -> str:
 
 
 def _times(rows: Rows, order: str) -> Vector:
-    value = observed_column(rows, order, "order")
+    value = require_observed(rows.selection.batch[order], rows.selection, f"the order column {order!r}")
     if not isinstance(value, Factor):
         return rows.counted(np.asarray(numbers(value)))
     if value.declared:
@@ -176,7 +167,8 @@ def _exact_p_value(statistic: float, whitened: Matrix) -> float:
     weights = np.linalg.eigvalsh(steps.T @ steps) - statistic
     if np.ptp(weights) < 1e-9:
         return 1.0  # the design leaves the statistic no freedom
-    return min(2 * min(chance_positive(weights), chance_positive(-weights)), 1.0)
+    tail = chance_positive(weights if weights.sum() < 0 else -weights)  # the smaller one, which needs the digits
+    return 2 * min(tail, 1 - tail)
 
 
 def chance_positive(weights: Vector) -> float:
@@ -193,5 +185,6 @@ def chance_positive(weights: Vector) -> float:
     step = 0.1
     u = np.arange(step / 2, 30, step)
     s = saddle + 1j * width * np.sinh(u)
-    generating = np.exp(-np.log(1 - 2 * np.outer(s, weights)).sum(axis=1) / 2)
+    factors = 1 - 2 * np.outer(s, weights)
+    generating = np.exp(-(np.log(np.abs(factors)).sum(axis=1) + 1j * np.angle(factors).sum(axis=1)) / 2)
     return float((generating / s).real @ np.cosh(u)) * width * step / math.pi

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from linmod.diagnostics.changes import SINGULAR
 from linmod.diagnostics.findings import ALARM_LEVEL, Status
 from linmod.diagnostics.patterns import FITTED, Patterns
-from linmod.diagnostics.products import SINGULAR
 
 NOTABLE = 0.15  # the standard deviation of the typical residual along an axis, over its mean
 SKEWED = 0.5  # a 95% prediction interval then misses about three times as often on one side as on the other

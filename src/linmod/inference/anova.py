@@ -17,7 +17,8 @@ from linmod.formula.terms import Term
 from linmod.formula.tree import Call, Name
 from linmod.inference.distributions import f_p_value
 from linmod.inference.grid import coding_of
-from linmod.inference.measures import explained_squares, log_likelihood
+from linmod.inference.measures import explained_squares, information
+from linmod.inference.options import Given, scope_text
 from linmod.inference.restate import Change, Restatement, refit_with
 from linmod.inference.spans import gained_with, is_evidence, lost_if_zero, lost_without
 
@@ -154,23 +155,15 @@ def _to_sum_coding(fit: Fit, label: str, is_crossed: bool) -> Change:
 def drop1(fit: Fit) -> dict[str, Any]:
     """The model without each term that no other contains."""
     free = [place for place, above in enumerate(containing(fit.design.terms.terms)) if not above]
-    names, df, squares = _columns(_dropped(fit, free))
-    rss = fit.solution.rss + squares
-    tests = f_test(squares, df * is_evidence(fit, squares), fit.solution.rss, fit.df_residual)
-    return {
-        "term": names,
-        "df": df,
-        "sum_sq": squares,
-        "rss": rss,
-        "aic": _aic(fit, rss, fit.solution.rank - df),
-        **tests,
-    }
+    _, df, squares = _columns(rows := _dropped(fit, free))
+    rss, rank = fit.solution.rss, fit.solution.rank
+    return _single_terms(fit, rows, rss + squares, rank - df, (rss, fit.df_residual))
 
 
-def add1(fit: Fit, scope: str | Sequence[str]) -> dict[str, Any]:
+def add1(fit: Fit, scope: Given) -> dict[str, Any]:
     """The model with each term of the scope whose margins it has. One fit, with them all last, answers for each."""
     request, base = fit.design.request, fit.design.terms
-    upper = rewrite.update(base, _scope_formula(scope))
+    upper = rewrite.update(base, scope_text("scope", scope))
     present = set(map(frozenset, base.terms))
     absent = [term for term in upper.terms if frozenset(term) not in present]
     blocked = {place for above in containing(absent) for place in above}
@@ -186,23 +179,18 @@ def add1(fit: Fit, scope: str | Sequence[str]) -> dict[str, Any]:
         )
     solution, spans = joint.solution, joint.design.spans[len(base.terms) :]
     parts = [gained_with(solution, spans[0].start, span) for span in spans]
-    names, df, squares = _columns(
-        [(":".join(t), part.df, part.squares) for t, part in zip(candidates, parts, strict=True)]
-    )
-    rank = int((solution.kept < spans[0].start).sum())
-    rss = solution.rss + np.array([np.sum((solution.effects[rank:] - part.effects) ** 2) for part in parts])
-    tests = f_test(squares, df * is_evidence(joint, squares), rss, joint.nobs - rank - df)
-    return {"term": names, "df": df, "sum_sq": squares, "rss": rss, "aic": _aic(joint, rss, rank + df), **tests}
+    rows = [(":".join(term), part.df, part.squares) for term, part in zip(candidates, parts, strict=True)]
+    before = int((solution.kept < spans[0].start).sum())
+    rss = solution.rss + np.array([np.sum((solution.effects[before:] - part.effects) ** 2) for part in parts])
+    rank = before + np.array([part.df for part in parts])
+    return _single_terms(joint, rows, rss, rank, (rss, joint.nobs - rank))
 
 
-def _scope_formula(scope: object) -> str:
-    if isinstance(scope, list | tuple) and scope and all(isinstance(term, str) for term in scope):
-        scope = " + ".join(scope)
-    if not isinstance(scope, str):
-        raise LinmodError(f'scope must be a formula such as "~ . + x + z", or a list of terms, not {scope!r}.')
-    return scope if "~" in scope else f"~ . + {scope}"
-
-
-def _aic(fit: Fit, rss: Vector, rank: Indices) -> Vector:
-    log_lik = np.array([log_likelihood(each, fit.nobs, fit.tally.log_weights) for each in rss.tolist()])
-    return np.asarray(2 * (rank + 1) - 2 * log_lik)
+def _single_terms(
+    fit: Fit, rows: Sequence[_Row], rss: Vector, rank: Indices, larger: tuple[Any, Any]
+) -> dict[str, Any]:
+    """The table of models with this `rss` and `rank`, tested against the `larger` ones' rss and residual df."""
+    names, df, squares = _columns(rows)
+    aic = information(rss, rank, fit.nobs, fit.tally.log_weights)
+    tests = f_test(squares, df * is_evidence(fit, squares), *larger)
+    return {"term": names, "df": df, "sum_sq": squares, "rss": rss, "aic": aic, **tests}

@@ -3,24 +3,27 @@
 A row's score is precision · residual · K'x. A row with a frequency counts as that many rows.
 """
 
-from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
-from numbers import Integral
 from operator import add
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from linmod.arrays import Matrix, Vector
+from linmod.arrays import Indices, Matrix, Vector
 from linmod.errors import LinmodError, choose
 from linmod.fit import Covariance, Fit
 from linmod.fitting import with_roles
 from linmod.formula.tree import Name, Node, deparse
-from linmod.inference.scores import pieces, score_factors
+from linmod.inference.grouping import Grouping
+from linmod.inference.measures import column_inflation
+from linmod.inference.options import check_count
+from linmod.inference.rowwise import or_ones, pieces, scaled, score_factors, sums_by_group
 from linmod.rows import Rows
+from linmod.solver.dense import MOST_COMPILED
 from linmod.solver.matrix import add_parts
-from linmod.solver.solution import Solution
+from linmod.threads import serial_blas
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "newey-west")
 MAX_LAG = 10_000
@@ -28,6 +31,7 @@ FULL_LEVERAGE = 1 - 1e-10
 
 LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}  # each squared residual is divided by (1 − h) to this
 _CROSS_CONDITION = 1e5  # beyond this, cross-products of the columns would lose too many digits
+_FEW_CLUSTERS = 1000
 
 
 def with_covariance(fit: Fit, vcov: str | None = None, lag: int | None = None) -> Fit:
@@ -51,6 +55,14 @@ def covariance_of(fit: Fit, vcov: str | None = None, cluster: Any = None, lag: i
     return _estimate(replace(fit, data=source), vcov, request.cluster, lag)
 
 
+def std_errors(covariance: Covariance, whitened: Matrix) -> Vector:
+    """Of linear functions given as rows by `Solution.whiten`; also in units where their variances would overflow."""
+    middle = covariance.middle
+    size = 1.0 if middle is None else float(middle.diagonal().max(initial=0)) or 1.0
+    weighed = whitened if middle is None else whitened @ (middle / size)
+    return np.asarray(np.sqrt(covariance.scale * size) * np.sqrt(np.maximum(np.vecdot(weighed, whitened), 0)))
+
+
 def checked_kind(vcov: object, is_clustered: bool, lag: object) -> str:
     """Which of `KINDS` the options ask for. Options that contradict each other are an error."""
     implied = "cluster" if is_clustered else "classical" if lag is None else "newey-west"
@@ -62,8 +74,7 @@ def checked_kind(vcov: object, is_clustered: bool, lag: object) -> str:
     if lag is not None:
         if kind != "newey-west":
             raise LinmodError(f"lag belongs to newey-west errors, not to {kind} ones. Leave one of them out.")
-        if isinstance(lag, bool) or not isinstance(lag, Integral) or not 0 <= int(lag) <= MAX_LAG:
-            raise LinmodError(f"lag must be a whole number from 0 to {MAX_LAG:,}, not {lag!r}.")
+        check_count("lag", lag, 0, MAX_LAG)
     return kind
 
 
@@ -88,9 +99,7 @@ def _estimate(fit: Fit, vcov: str | None, cluster: Node | None, lag: int | None)
     options = {name: value for name, value in given.items() if value is not None}
     nobs, df = fit.nobs, fit.df_residual
     if cluster is not None:
-        from linmod.inference.clusters import clustered_middle
-
-        middle, count = clustered_middle(fit, cluster)
+        middle, count = _clustered_middle(fit, cluster)
         scale = float(cluster_scale(kind, nobs, df, count))
         by = "" if isinstance(cluster, Name) and cluster.name == "(cluster)" else f" by {deparse(cluster)}"
         name = f"clustered{by} ({count:,} clusters{', HC0' * (kind == 'HC0')})"
@@ -106,46 +115,48 @@ def _estimate(fit: Fit, vcov: str | None, cluster: Node | None, lag: int | None)
     return Covariance(scale, df, _independent_middle(fit, LEVERAGE_POWER[kind]), kind, options)
 
 
+def _clustered_middle(fit: Fit, cluster: Node) -> tuple[Matrix, int]:
+    """Σ s s' over the clusters' summed scores s, and how many clusters have an observation."""
+
+    def summed_scores(rows: Rows, groups: Indices, count: int) -> Matrix:
+        return sums_by_group(rows.matrix, scaled(rows.residuals, rows.selection.weights), groups, count)
+
+    keys, sums = Grouping.of(fit, "cluster", cluster).sums(fit, summed_scores)
+    if len(keys) < 2:
+        raise LinmodError(f"all the rows used are in one cluster of {deparse(cluster)}. Use a finer grouping.")
+    # On a long, narrow product, waking BLAS's threads costs more than they save.
+    with serial_blas() if len(keys) > _FEW_CLUSTERS and len(sums) <= MOST_COMPILED else nullcontext():
+        scores = fit.solution.shifted_inverse.T @ sums
+        return scores @ scores.T, len(keys)
+
+
 def _independent_middle(fit: Fit, power: int) -> Matrix:
-    """Σ score score' / (1 − h)^power."""
-    pooled = fit.solution.rss / max(fit.df_residual, 1)
+    """Σ score score' / (1 − h)^power: from the columns' cross-products where that is exact enough, as it is faster."""
+    solution, inverse = fit.solution, fit.solution.shifted_inverse
+    if not solution.rank:
+        return np.zeros((0, 0))
+    pooled = solution.rss / max(fit.df_residual, 1) or 1.0  # the unit of the weights, so that no product overflows
+    is_exact = not solution.rss
 
     def weights(rows: Rows) -> Vector:
-        squares, selection = score_factors(rows) ** 2, rows.selection
+        squares, selection = score_factors(rows) ** 2 / pooled, rows.selection
         if power:
-            # A row of leverage 1 is fitted exactly and shows nothing of its variance, so it gets the pooled one.
-            alone = rows.leverage > FULL_LEVERAGE
-            if alone.any():
-                precision = 1.0 if selection.precision is None else selection.precision
-                squares = np.where(alone, pooled * precision, squares / np.where(alone, 1, 1 - rows.leverage) ** power)
-            else:
+            with np.errstate(divide="ignore", invalid="ignore"):
                 squares /= (1 - rows.leverage) ** power
-        return squares if selection.frequencies is None else squares * selection.frequencies
+            # A row of leverage 1 is fitted exactly and shows nothing of its variance, so it gets the pooled one.
+            if (alone := rows.leverage > FULL_LEVERAGE).any():
+                squares[alone] = 0.0 if is_exact else or_ones(selection.precision, rows)[alone]
+        return scaled(squares, selection.frequencies)
 
-    return _whitened_cross(fit, weights)
-
-
-def _whitened_cross(fit: Fit, weights: Callable[[Rows], Vector]) -> Matrix:
-    """K'X' diag(weights) X K: from the columns' cross-products where that is exact enough, since it is faster."""
-    inverse = fit.solution.shifted_inverse
-    if not fit.solution.rank:
-        return np.zeros((0, 0))
-    if _condition(fit.solution) < _CROSS_CONDITION:
+    if column_inflation(solution).max() < _CROSS_CONDITION:
         parts = fit.fold(lambda rows: rows.matrix.cross(weights(rows)), add_parts)
-        return inverse.T @ fit.design.layout.assemble(parts) @ inverse
+        return pooled * (inverse.T @ fit.design.layout.assemble(parts) @ inverse)
 
-    def task(rows: Rows) -> Matrix:
+    def whitened_cross(rows: Rows) -> Matrix:
         total, roots = np.zeros((inverse.shape[1],) * 2), np.sqrt(weights(rows))
-        for part, matrix in pieces(rows.matrix):
-            scaled = matrix.times(inverse) * roots[part]
-            total += scaled @ scaled.T
+        for part, matrix in pieces(rows.matrix, 2 * len(inverse), least=1024):
+            scores = matrix.times(inverse) * roots[part]
+            total += np.dot(scores, scores.T)
         return total
 
-    middle: Matrix = fit.fold(task, add)
-    return middle
-
-
-def _condition(solution: Solution) -> float:
-    """The largest variance inflation among the shifted columns."""
-    inverse, triangle = solution.shifted_inverse, solution.triangle
-    return float((np.einsum("jk,jk->j", inverse, inverse) * np.einsum("kj,kj->j", triangle, triangle)).max())
+    return np.asarray(pooled * fit.fold(whitened_cross, add))

@@ -24,6 +24,7 @@ from linmod.formula.terms import Term
 from linmod.formula.values import Factor, Value, as_factor
 from linmod.inference.axes import Axis, axes_for
 from linmod.inference.coefficients import t_table
+from linmod.inference.covariance import std_errors
 from linmod.inference.typical import columns_in, inputs_of, means_and_spreads, typical_values
 
 MAX_CELLS = 100_000_000
@@ -77,7 +78,7 @@ def grid_estimates(fit: Fit, grid: Grid, level: float = 0.95) -> dict[str, Vecto
     """The columns of `t_table` for each point, NaN where the data do not determine it."""
     solution = fit.solution
     unknown = np.where(solution.estimable(grid.functions), 0.0, np.nan)
-    std_error = np.sqrt(fit.covariance.variances(solution.whiten(grid.functions)))
+    std_error = std_errors(fit.covariance, solution.whiten(grid.functions))
     estimate = solution.estimate(grid.functions) + grid.offsets
     return t_table(estimate + unknown, std_error + unknown, fit.covariance.df, level)
 

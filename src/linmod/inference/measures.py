@@ -8,6 +8,7 @@ import numpy as np
 from linmod.arrays import Matrix, Vector
 from linmod.fit import Fit, Totals
 from linmod.inference.distributions import f_p_value
+from linmod.solver.solution import Solution
 
 
 class Glance(NamedTuple):
@@ -34,17 +35,28 @@ def explained_squares(fit: Fit) -> float:
     return float(effects @ effects)
 
 
+def column_inflation(solution: Solution) -> Vector:
+    """The variance inflation of each shifted column, which says how many digits plain cross-products would lose."""
+    inverse, triangle = solution.shifted_inverse, solution.triangle
+    return np.asarray(np.einsum("jk,jk->j", inverse, inverse) * np.einsum("kj,kj->j", triangle, triangle))
+
+
 def log_likelihood(rss: Any, nobs: Any, log_weights: Any) -> Any:
     """Of normal errors, at the maximum: (Σ log w − n (log(2π rss / n) + 1)) / 2."""
     with np.errstate(divide="ignore"):
         return (log_weights - nobs * (np.log(2 * np.pi * rss / nobs) + 1)) / 2
 
 
+def information(rss: Any, rank: Any, nobs: Any, log_weights: Any, penalty: Any = 2) -> Any:
+    """R's `AIC()`, or `BIC()` for a penalty of log n. The variance counts as a parameter."""
+    return penalty * (rank + 1) - 2 * log_likelihood(rss, nobs, log_weights)
+
+
 def overall_f(fit: Fit) -> float:
     """The Wald statistic for all coefficients but the intercept. In the whitened basis they are the effects."""
     first, covariance = int(fit.design.layout.intercept), fit.covariance
     effects = fit.solution.effects[first:]
-    if not len(effects) or not has_signal(fit):
+    if not len(effects) or (fit.is_perfect and not varies(fit)):  # the latter would divide rounding by rounding
         return math.nan
     return wald_f(effects, None if covariance.middle is None else covariance.middle[first:, first:], covariance.scale)
 
@@ -59,11 +71,6 @@ def wald_f(distances: Vector, middle: Matrix | None, scale: float) -> float:
     if variances[0] <= 1e-12 * variances[-1]:
         return math.nan
     return _ratio(float(((distances @ directions) ** 2 / variances).mean()), scale)
-
-
-def has_signal(fit: Fit) -> bool:
-    """False for a constant response that is fitted exactly, where an F test would divide rounding by rounding."""
-    return varies(fit) or not fit.is_perfect
 
 
 def glance(fit: Fit) -> Glance:
@@ -94,14 +101,14 @@ def glances(
 ) -> Glance:
     """Of one fit from NumPy numbers, or of many from arrays. `first` counts intercepts, and `statistic` is F."""
     df, df_residual, does_vary = rank - first, nobs - rank, _varies(totals)
-    spare, log_lik = _where(df_residual > 0, df_residual), log_likelihood(rss, nobs, log_weights)
-    statistic = _where(does_vary | ((not first) & (rss > 0)), statistic)
+    spare, log_lik = _only_if(df_residual > 0, df_residual), log_likelihood(rss, nobs, log_weights)
+    statistic = _only_if(does_vary | ((not first) & (rss > 0)), statistic)
     with np.errstate(divide="ignore", invalid="ignore"):
-        unexplained = _where(does_vary | (not first), rss / (explained + rss))
+        unexplained = _only_if(does_vary | (not first), rss / (explained + rss))
         return Glance(
-            r_squared=_where(unexplained > 0.5, explained / (explained + rss), 1 - unexplained),
+            r_squared=np.where(unexplained > 0.5, explained / (explained + rss), 1 - unexplained),
             adj_r_squared=1 - unexplained * (nobs - first) / spare,
-            r_squared_centered=_where(does_vary, 1 - rss / totals.centered_squares),
+            r_squared_centered=_only_if(does_vary, 1 - rss / totals.centered_squares),
             sigma=np.sqrt(rss / spare),
             statistic=statistic,
             df=df,
@@ -124,8 +131,8 @@ def _varies(totals: Totals) -> bool:
     return totals.centered_squares > 1e-31 * totals.weight * totals.mean**2
 
 
-def _where(condition: Any, value: Any, otherwise: Any = np.nan) -> Any:
-    return np.where(condition, value, otherwise)
+def _only_if(condition: Any, value: Any) -> Any:
+    return np.where(condition, value, np.nan)
 
 
 def _ratio(top: float, bottom: float) -> float:

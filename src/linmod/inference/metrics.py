@@ -1,13 +1,14 @@
 """How far predictions fall from the response, on the fitted rows or on new ones."""
 
 import math
+from collections.abc import Callable
 from operator import add
 from typing import Any
 
 import numpy as np
 
-from linmod.arrays import Vector
-from linmod.data.ids import id_column, naming_rows
+from linmod.arrays import Matrix, Vector
+from linmod.data.ids import naming_rows
 from linmod.data.source import Batch, Source
 from linmod.design.selection import checked_weights
 from linmod.errors import LinmodError, counted, warn
@@ -15,33 +16,34 @@ from linmod.fit import Fit, batch_rows
 from linmod.formula.evaluate import columns_used
 from linmod.inference.covariance import FULL_LEVERAGE
 from linmod.inference.measures import varies
-from linmod.inference.prediction import estimable, needed_columns, new_rows, predictor_nodes
-from linmod.inference.typical import observation_counts
+from linmod.inference.prediction import estimable, id_in, needed_columns, new_rows, predictor_nodes
+from linmod.inference.rowwise import copies, or_ones, scaled
 from linmod.rows import Rows
 
 
-def error_sums(errors: Vector, response: Vector, counts: Vector | None) -> Vector:
-    """The count, Σ|e|, Σe² and Σ|e / y|, which merge by adding. The last is NaN if a response is zero."""
-    if counts is not None and not counts.all():
-        errors, response, counts = errors[counts > 0], response[counts > 0], counts[counts > 0]
+def error_sums(
+    errors: Vector, response: Vector, counts: Vector | None, total: Callable[[Vector], Any] = np.sum
+) -> Matrix:
+    """The `total` of 1, |e|, e² and |e / y|, which merge by adding. The last is not finite if a response is zero."""
     sizes = np.abs(errors)
-    counted_sizes = sizes if counts is None else sizes * counts
-    relative = (counted_sizes / np.abs(response)).sum() if response.all() else math.nan
-    return np.array(
-        [len(errors) if counts is None else counts.sum(), counted_sizes.sum(), counted_sizes @ sizes, relative]
-    )
+    if counts is None:
+        counts, each = np.ones(len(errors)), sizes
+    else:
+        each, response = sizes * counts, np.where(counts > 0, response, 1.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.array([total(counts), total(each), total(each * sizes), total(each / np.abs(response))])
 
 
 def error_measures(sums: Vector) -> dict[str, float]:
     mae, mse, relative = (sums[1:4] / sums[0]).tolist()
-    return {"mae": mae, "mse": mse, "rmse": math.sqrt(mse), "mape": 100 * relative}
+    return {"mae": mae, "mse": mse, "rmse": math.sqrt(mse), "mape": 100 * relative if relative < math.inf else math.nan}
 
 
 def fitted_metrics(fit: Fit) -> dict[str, Any]:
     """PRESS is weighted as the fit is, so that it compares with the total sum of squares; the others are not."""
 
     def task(rows: Rows) -> Vector:
-        return np.append(error_sums(rows.residuals, rows.response, observation_counts(rows)), _press(rows))
+        return np.append(error_sums(rows.residuals, rows.response, copies(rows)), _press(rows))
 
     sums = fit.fold(task, add)
     press = float(sums[-1])
@@ -57,7 +59,7 @@ def _press(rows: Rows) -> float:
     if leverage.max(initial=0) > FULL_LEVERAGE:
         return math.nan
     deleted = rows.residuals / (1 - leverage)
-    return float(deleted @ (deleted if weights is None else deleted * weights))
+    return float(np.dot(deleted, scaled(deleted, weights)))
 
 
 def new_metrics(fit: Fit, new: Source) -> dict[str, Any]:
@@ -71,11 +73,11 @@ def new_metrics(fit: Fit, new: Source) -> dict[str, Any]:
         rows = new_rows(scorer, nodes, batch)
         counts = checked_weights("frequencies", nodes.get("(frequencies)"), rows.selection)
         if not (known := estimable(rows)).all():
-            counts = np.where(known, 1.0 if counts is None else counts, 0.0)
+            counts = or_ones(counts, rows) * known
         sums = error_sums(rows.residuals, rows.response, counts)
         return np.append(sums, [batch.size - rows.selection.size, np.count_nonzero(~known)])
 
-    with naming_rows(new, fit.id if fit.id is not None and new.has(fit.id) else id_column(new, None)):
+    with naming_rows(new, id_in(fit, new)):
         sums = new.fold(needed_columns(fit, nodes, new), task, add, batch_rows(fit.design.layout, scorer.compiled))
     causes = zip(sums[-2:], ("with missing values", "that the fitted data cannot determine"), strict=True)
     skipped = " and ".join(f"{counted(count, 'row')} {cause}" for count, cause in causes if count)

@@ -17,6 +17,7 @@ from linmod.formula.evaluate import evaluate
 from linmod.formula.values import is_missing
 from linmod.inference.anova import f_test
 from linmod.inference.measures import glance
+from linmod.inference.rowwise import or_ones, scaled
 from linmod.inference.spans import is_evidence
 from linmod.rows import Rows, Scorer
 
@@ -144,16 +145,11 @@ class _Probe:
 
     def along(self, rows: Rows) -> Matrix:
         """Z'W targets."""
-        weighted = self._targets(rows)[1] * _weights(rows)
+        weighted = scaled(self._targets(rows)[1], rows.selection.weights)
         return rows.matrix.transposed_times(weighted)
 
     def leftovers(self, rows: Rows, coefficients: Matrix) -> Vector:
         """Sums of squares: of the small model's residuals, of what is left of each target, and of each target."""
         own, targets = self._targets(rows)
-        return np.asarray(
-            np.vstack([own.residuals, targets - rows.matrix.times(coefficients), targets]) ** 2 @ _weights(rows)
-        )
-
-
-def _weights(rows: Rows) -> Vector:
-    return np.ones(rows.selection.size) if rows.selection.weights is None else rows.selection.weights
+        squares = np.vstack([own.residuals, targets - rows.matrix.times(coefficients), targets]) ** 2
+        return np.asarray(np.dot(squares, or_ones(rows.selection.weights, rows)))

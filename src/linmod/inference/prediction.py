@@ -17,6 +17,7 @@ from linmod.fit import Covariance, Fit, batch_rows
 from linmod.fitting import expression_for
 from linmod.formula.evaluate import columns_used
 from linmod.formula.tree import Node, error_at
+from linmod.inference.covariance import std_errors
 from linmod.inference.distributions import check_level, t_critical
 from linmod.rows import Rows, Scorer
 
@@ -48,6 +49,11 @@ def needed_columns(fit: Fit, nodes: dict[str, Node], new: Source) -> list[str]:
     return columns_used(nodes.values(), available)
 
 
+def id_in(fit: Fit, source: Source) -> str | None:
+    """The column that names rows of new data in messages."""
+    return fit.id if fit.id is not None and source.has(fit.id) else id_column(source, None)
+
+
 def new_rows(scorer: Scorer, nodes: dict[str, Node], batch: Batch) -> Rows:
     """The rows of a batch of new data that have all these variables."""
     return Rows(scorer, complete_rows(nodes, scorer.design.learned, batch))
@@ -74,9 +80,11 @@ class _Intervals:
     greatest_reach: float
 
     def around(self, center: Vector, rows: Rows) -> dict[str, Any]:
-        selection = rows.selection
-        is_classical = self.covariance.middle is None
-        variance = self.covariance.scale * rows.reach if is_classical else self._robust(rows)
+        selection, covariance = rows.selection, self.covariance
+        if covariance.middle is None:
+            variance = covariance.scale * rows.reach
+        else:
+            variance = std_errors(covariance, rows.whitened().T) ** 2
         if self.noise:
             with np.errstate(divide="ignore"):
                 variance = variance + self.noise / (1.0 if selection.precision is None else selection.precision)
@@ -87,9 +95,6 @@ class _Intervals:
             "upper": selection.spread(center + margin),
             "extrapolated": _flags(selection, beyond),
         }
-
-    def _robust(self, rows: Rows) -> Vector:
-        return self.covariance.variances(rows.whitened().T)
 
 
 def _flags(selection: Selection, flags: Mask) -> pl.Series:
@@ -132,22 +137,14 @@ def predict(
         center, extra = rows.fitted, {}
         if is_deficient:
             determined = estimable(rows)
-            center, extra = (
-                np.where(determined, center, np.nan),
-                {_UNDETERMINED: _flags(rows.selection, ~determined)},
-            )
-        return {
-            "fit": rows.selection.spread(center),
-            **(intervals.around(center, rows) if intervals else {}),
-            **extra,
-        }
+            center, extra[_UNDETERMINED] = np.where(determined, center, np.nan), _flags(rows.selection, ~determined)
+        return {"fit": rows.selection.spread(center), **(intervals.around(center, rows) if intervals else {}), **extra}
 
     def undetermined(batch: Batch) -> int:
         return int((~estimable(rows_of(batch))).sum())
 
-    id = fit.id if fit.id is not None and source.has(fit.id) else id_column(source, None)
     size, count = batch_rows(fit.design.layout, scorer.compiled), 0
-    with naming_rows(source, id):
+    with naming_rows(source, id_in(fit, source)):
         table = source.per_row(columns, task, size)
         if is_deficient and (not is_fitted or fit.tally.zero_weight):  # a row that counted in the fit is determined
             if isinstance(table, pl.DataFrame):

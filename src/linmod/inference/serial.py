@@ -11,8 +11,7 @@ import numpy as np
 
 from linmod.arrays import Matrix
 from linmod.fit import Fit
-from linmod.inference.scores import pieces, score_factors
-from linmod.inference.typical import observation_counts
+from linmod.inference.rowwise import copies, pieces, score_factors
 from linmod.rows import Rows
 
 _REPEATED_ROWS = 1 << 15
@@ -45,13 +44,13 @@ def _window_products(scores: Matrix, lag: int) -> Matrix:
     running = np.cumsum(scores, axis=1)
     sums = running[:, lag:].copy()
     sums[:, 1:] -= running[:, : -lag - 1]
-    return sums @ sums.T
+    return np.asarray(np.dot(sums, sums.T))
 
 
 def _batch_run(lag: int, rows: Rows) -> _Run:
-    inverse, counts = rows.solution.shifted_inverse, observation_counts(rows)
+    inverse, counts = rows.solution.shifted_inverse, copies(rows)
     factors, run = score_factors(rows), _Run.of(np.zeros((rows.solution.rank, 0)), lag)
-    for part, matrix in pieces(rows.matrix, least=max(4 * lag, 1024)):
+    for part, matrix in pieces(rows.matrix, 2 * len(inverse), least=max(4 * lag, 1024)):
         scores = matrix.times(inverse)
         scores *= factors[part]
         run += _Run.of(scores, lag) if counts is None else _repeated(scores, counts[part], lag)

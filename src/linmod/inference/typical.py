@@ -5,7 +5,7 @@ is kept in `Fit.facts` as plain JSON.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ from linmod.formula.evaluate import columns_used
 from linmod.formula.tree import Name
 from linmod.formula.values import LOGICAL_LEVELS, Basis, Factor, Logical, Time, Value, in_order, numbers
 from linmod.inference.prediction import predictor_nodes
+from linmod.inference.rowwise import copies
 from linmod.reductions import Moments
 from linmod.rows import Rows
 
@@ -86,7 +87,7 @@ def _survey(fit: Fit) -> dict[str, dict[str, Any]]:
         most |= {name: _MOST_VALUES if groups else most.get(name, 2) for name in names}
 
     def task(rows: Rows) -> dict[str, _Seen]:
-        selection, counts = rows.selection, observation_counts(rows)
+        selection, counts = rows.selection, copies(rows)
         return {name: _see(selection.of(selection.batch[name]), counts, limit) for name, limit in most.items()}
 
     seen = fit.fold(task, _add_each) if most else {}
@@ -97,14 +98,6 @@ def _add_each(first: Mapping[Any, Any], second: Mapping[Any, Any]) -> dict[Any, 
     return {key: value + second[key] for key, value in first.items()}
 
 
-def observation_counts(rows: Rows) -> Vector | None:
-    """How many observations each row is; None if each is one."""
-    weights, frequencies = rows.selection.weights, rows.selection.frequencies
-    if weights is None or weights.all():
-        return frequencies
-    return np.where(weights > 0, 1.0 if frequencies is None else frequencies, 0.0)
-
-
 def _see(value: Value, counts: Vector | None, most: int) -> _Seen:
     if isinstance(value, Factor):
         present = np.bincount(value.codes + 1, counts, len(value.levels) + 1)[1:] > 0
@@ -112,7 +105,7 @@ def _see(value: Value, counts: Vector | None, most: int) -> _Seen:
             "text", math.inf, dict(zip(value.levels, present.tolist(), strict=True)), Moments(), value.declared
         )
     column = np.asarray(numbers(value))
-    if counts is not None or not math.isfinite(column @ column):
+    if counts is not None or not math.isfinite(np.vdot(column, column)):
         usable = np.isfinite(column) if counts is None else np.isfinite(column) & (counts > 0)
         column, counts = column[usable], None if counts is None else counts[usable]
     distinct = None if len(set(column[:_GLIMPSE].tolist())) > most else np.unique(column)
@@ -126,9 +119,9 @@ def _moments(values: Vector, counts: Vector | None) -> Moments:
         return Moments.of(values)
     if not (total := counts.sum()):
         return Moments()
-    rough = values @ counts / total
-    mean = rough + (values - rough) @ counts / total
-    return Moments(int(total), float(mean), float((values - mean) ** 2 @ counts), values.min(), values.max())
+    rough = np.dot(values, counts) / total
+    mean = rough + np.dot(values - rough, counts) / total
+    return Moments(int(total), float(mean), float(np.dot((values - mean) ** 2, counts)), values.min(), values.max())
 
 
 def means_and_spreads(fit: Fit) -> dict[str, tuple[Vector, Vector]]:
@@ -158,11 +151,13 @@ def _from_rows(fit: Fit) -> dict[str, Any]:
     labels = [*_numeric_labels(fit), str(fit.design.terms.response)]
 
     def task(rows: Rows) -> dict[str, Any]:
-        counts, values = observation_counts(rows), rows.selection.values
+        counts, values = copies(rows), rows.selection.values
         return {label: np.array([_moments(column, counts) for column in columns_in(values[label])]) for label in labels}
 
-    read: list[Callable[[Moments], float]] = [lambda each: each.mean, lambda each: each.sd if each.count > 1 else 0.0]
-    return {label: [list(map(f, each)) for f in read] for label, each in fit.fold(task, _add_each).items()}
+    return {
+        label: [[each.mean for each in columns], [each.sd if each.count > 1 else 0.0 for each in columns]]
+        for label, columns in fit.fold(task, _add_each).items()
+    }
 
 
 def columns_in(value: Value) -> list[Vector]:

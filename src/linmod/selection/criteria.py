@@ -1,6 +1,5 @@
 """What a search compares models by."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -13,11 +12,6 @@ _FRACTION_DEPTH = 20
 
 TITLES = {"aic": "AIC", "bic": "BIC", "adj_r_squared": "adjusted R²", "cp": "Cp", "press": "PRESS", "p": "p-value"}
 ADJUSTMENTS = ("holm", "bonferroni", "fdr")
-
-
-def information(rss: Any, rank: Any, nobs: float, log_weights: float, penalty: float) -> Any:
-    """R's `AIC()` for a penalty of 2, and `BIC()` for log n. The variance counts as a parameter."""
-    return nobs * (np.log(rss) + math.log(2 * math.pi / nobs) + 1) - log_weights + penalty * (rank + 1)
 
 
 def adjusted_r_squared(rss: Any, rank: Any, nobs: float, total_variance: float) -> Any:

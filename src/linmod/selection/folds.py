@@ -1,23 +1,22 @@
 """Which fold each row is in: a seeded function of its position or group, whatever the batches."""
 
 from dataclasses import dataclass
-from functools import partial
+from operator import add
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from linmod.arrays import Indices
-from linmod.design.learn import columns_of, learn
 from linmod.design.selection import Selection
-from linmod.errors import LISTED, LinmodError, RowError, counted
+from linmod.errors import LinmodError, counted
 from linmod.fit import Fit
 from linmod.fitting import expression_for
-from linmod.formula.evaluate import Learned, evaluate, located
-from linmod.formula.tree import Node, deparse, error_at
-from linmod.formula.values import Factor, is_missing, is_per_row, numbers
+from linmod.formula.tree import Node
+from linmod.inference.grouping import Grouping
+from linmod.inference.options import check_count
 from linmod.rows import Rows
-from linmod.selection.scope import check_count
 
 MOST_FOLDS = 5000
 _MOST_DEALT = 65_521  # with more rows than this prime, one shuffled deal repeats
@@ -44,79 +43,49 @@ class Folding:
 
 
 @dataclass(frozen=True, eq=False)
-class _Units:
-    """What is dealt to the folds: the values of `group`, or else rows by their positions."""
-
-    group: Node | None
-    learned: Learned
-
-    def of(self, selection: Selection) -> tuple[NDArray[Any], Indices | None]:
-        """Each row's unit; or for text, the levels and each row's code."""
-        if self.group is None:
-            return selection.positions, None
-        value = selection.of(evaluate(self.group, selection.batch, self.learned))
-        if not is_per_row(value):
-            raise error_at(self.group.span, "group needs a value for each row. Name a column.")
-        absent = is_missing(value) if selection.weights is None else is_missing(value) & (selection.weights > 0)
-        if absent.any():
-            remedy = "Fill it in, or leave these rows out with subset."
-            places = selection.positions[absent][: LISTED + 1].tolist()
-            raise RowError(f"the group {deparse(self.group)} is missing", places, remedy)
-        if isinstance(value, Factor):
-            return np.array([*value.levels, ""], dtype=object), value.codes
-        return np.asarray(located(self.group, numbers, value)), None
-
-
-@dataclass(frozen=True, eq=False)
 class Folds:
     count: int
-    columns: tuple[str, ...]  # of the data, that `of` reads
-    _units: _Units
-    _sorted: NDArray[Any] | None  # the units in use; None if they are all the rows, or too many to list
+    _grouping: Grouping | None  # None deals rows, by their positions
+    _listed: pl.Series | None  # the groups or positions in use, in order; None for all rows, or too many to list
     _deal: Indices
+
+    @property
+    def columns(self) -> list[str]:
+        """Of the data, that `of` reads."""
+        return [] if self._grouping is None else self._grouping.columns
 
     def of(self, selection: Selection) -> Indices:
         """Each row's fold. That of a row of zero weight means nothing."""
-        if self._sorted is None and selection.kept is None:
+        if self._listed is None:
             start = selection.batch.start % len(self._deal)
-            stop = start + selection.size
-            return (self._deal if stop <= len(self._deal) else np.resize(self._deal, stop))[start:stop]
-        units, codes = self._units.of(selection)
-        places = units % len(self._deal) if self._sorted is None else np.searchsorted(self._sorted, units)
-        folds = self._deal.take(places, mode="clip")
-        return folds if codes is None else folds.take(codes)
+            stop = start + selection.batch.size
+            folds = (self._deal if stop <= len(self._deal) else np.resize(self._deal, stop))[start:stop]
+            return folds if selection.kept is None else folds.take(selection.kept)
+        if self._grouping is None:
+            return self._deal.take(np.searchsorted(self._listed.to_numpy(), selection.positions), mode="clip")
+        keys, groups = self._grouping.split(selection)
+        return self._deal.take(self._listed.search_sorted(keys).to_numpy()).take(groups) if len(keys) else groups
 
 
 def deal(fit: Fit, folding: Folding) -> Folds:
     """Shuffle the rows or groups in use and deal them out evenly. With fewer of them than folds, each is a fold."""
-    nodes = [] if folding.group is None else [folding.group]
-    columns = tuple(columns_of(nodes, fit.source))
-    units = _Units(folding.group, learn(nodes, fit.source, fit.design.learned) if nodes else {})
-    listed: NDArray[Any] | None = None
-    if nodes or (fit.tally.used < fit.tally.read and fit.tally.used <= _MOST_DEALT):
-        listed = _distinct(fit.fold(partial(_units_in, units), _merged, columns))
-    size, noun = (fit.tally.used if listed is None else len(listed)), "group" if nodes else "row"
+    grouping = None if folding.group is None else Grouping.of(fit, "group", folding.group)
+    listed = None
+    if grouping is not None:
+        listed = grouping.sums(fit, lambda _rows, _groups, count: np.empty((0, count))).keys.sort()
+    elif fit.tally.used < fit.tally.read and fit.tally.used <= _MOST_DEALT:
+        listed = pl.Series(np.concatenate(fit.fold(_positions, add)))
+    size = fit.tally.used if listed is None else len(listed)
     count = min(folding.count or size, size)
     if count < 2:
-        raise LinmodError(f"cross-validation needs at least two {noun}s, and there is only one.")
+        raise LinmodError(
+            f"cross-validation needs at least two {'groups' if grouping else 'rows'}, and there is only one."
+        )
     if count > MOST_FOLDS:
         raise LinmodError(f"this takes {counted(count, 'fold')}, and the limit is {MOST_FOLDS:,}. Try folds=10.")
     order = np.random.default_rng(folding.seed).permutation(min(size, _MOST_DEALT) if listed is None else size)
-    return Folds(count, columns, units, listed, order % count)
+    return Folds(count, grouping, listed, order % count)
 
 
-def _units_in(units: _Units, rows: Rows) -> list[NDArray[Any]]:
-    values, codes = units.of(rows.selection)
-    if codes is None:
-        return [np.unique(rows.counted(values))]
-    return [values[np.unique(rows.counted(codes))]]  # type: ignore[arg-type]
-
-
-def _merged(first: list[NDArray[Any]], second: list[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Sorting only when the pieces have doubled keeps both time and memory in proportion."""
-    pieces = first + second
-    return [_distinct(pieces)] if sum(map(len, pieces)) > 2 * len(pieces[0]) else pieces
-
-
-def _distinct(pieces: list[NDArray[Any]]) -> NDArray[Any]:
-    return np.unique(np.concatenate([piece for piece in pieces if len(piece)] or pieces))
+def _positions(rows: Rows) -> list[NDArray[Any]]:
+    return [rows.counted(rows.selection.positions)]  # type: ignore[arg-type]

@@ -1,7 +1,5 @@
 """Products with one batch's model matrix, fold by fold."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from linmod.arrays import Indices, Matrix, Vector
@@ -39,7 +37,7 @@ def dense_crosses(dense: Dense, weights: Vector | None, folds: Indices, count: i
     block -= dense.shift[:, None]
     if scale is not None:
         block *= scale[order]
-    return {fold: [block[:, span] @ block[:, span].T] for fold, span in spans}
+    return {fold: [np.dot(block[:, span], block[:, span].T)] for fold, span in spans}
 
 
 def crosses(
@@ -51,17 +49,11 @@ def crosses(
         both = Dense(dense.size, [*dense.columns, response], np.append(dense.shift, shift), dense.compiled)
         return dense_crosses(both, weights, folds, count)
     order, spans = _sorted(folds, count)
-    matrix, response, weights = _rows_of(matrix, order), response[order], None if weights is None else weights[order]
+    matrix, response, weights = matrix.part(order), response[order], None if weights is None else weights[order]
     return {
-        fold: _rows_of(matrix, span).cross(None if weights is None else weights[span], [response[span]], [shift])
+        fold: matrix.part(span).cross(None if weights is None else weights[span], [response[span]], [shift])
         for fold, span in spans
     }
-
-
-def _rows_of(matrix: ModelMatrix, places: Indices | slice) -> ModelMatrix:
-    cells, values = [each[places] for each in matrix.cells], [None if v is None else v[places] for v in matrix.values]
-    dense = replace(matrix.dense, size=len(cells[0]), columns=[column[places] for column in matrix.dense.columns])
-    return replace(matrix, dense=dense, cells=cells, values=values)
 
 
 def times(matrix: ModelMatrix, weights: Matrix, folds: Indices) -> Vector:

@@ -9,6 +9,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from linmod.arrays import Indices, Matrix, Vector
+from linmod.inference.covariance import FULL_LEVERAGE
+from linmod.inference.rowwise import or_ones
 from linmod.rows import Rows
 from linmod.selection.folds import Folds
 from linmod.selection.pool import Choice, Pool
@@ -16,7 +18,6 @@ from linmod.selection.span import Span, squared_lengths
 from linmod.solver.solve import ALIASED
 
 _UNRESOLVED = 1e-8  # of a column's spread: the factor cannot tell a smaller remainder from none
-LEAST_SLACK = 1e-10  # a row with leverage closer to 1 cannot be predicted from the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,15 +103,16 @@ def _press(
 ) -> Vector:
     """Σ w (e / (1 − h))² for each change, whose directions lie between two `edges`."""
     selection, matrix = rows.selection, rows.matrix
-    weights = np.ones(selection.size) if selection.weights is None else selection.weights
+    weights = or_ones(selection.weights, rows)
     weights = weights if outside is None else weights * (outside[0].of(selection) != outside[1])
-    precision = (weights > 0) * (1.0 if selection.precision is None else selection.precision)
+    precision = (weights > 0) * or_ones(selection.precision, rows)
     residuals = (rows.design.target(selection) - rows.solution.shift.response) - matrix.times(coefficients)
     slack = 1 - precision * matrix.squared_norms(basis)
     along = matrix.times(directions)
     sums = np.full(len(edges) - 1, np.inf)
     for place, (start, stop) in enumerate(itertools.pairwise(edges)):
         changed = slack - sign * precision * squared_lengths(along[start:stop].T)
-        if changed.min(initial=1) > LEAST_SLACK:
-            sums[place] = weights @ ((residuals - sign * np.dot(effects[start:stop], along[start:stop])) / changed) ** 2
+        if changed.min(initial=1) > 1 - FULL_LEVERAGE:
+            errors = (residuals - sign * np.dot(effects[start:stop], along[start:stop])) / changed
+            sums[place] = np.dot(weights, errors * errors)
     return sums

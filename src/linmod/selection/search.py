@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 from linmod.errors import LinmodError, choose, counted
 from linmod.fit import Fit, Search
 from linmod.formula.terms import Terms
+from linmod.inference.options import Given, check_count, scope_text
 from linmod.selection.chosen import chosen_fit
 from linmod.selection.criteria import ADJUSTMENTS, TITLES
 from linmod.selection.elimination import Elimination
 from linmod.selection.folds import Folding, deal
 from linmod.selection.pool import Pool
 from linmod.selection.sample import Sample
-from linmod.selection.scope import Given, check_count, joined, scope_text
+from linmod.selection.scope import joined
 from linmod.selection.stepwise import DIRECTIONS, Stepwise
 from linmod.selection.subsets import BestSubset, Progress, best_models, measures
 from linmod.selection.training import Trainer
@@ -67,8 +68,8 @@ def step(
     stage = Stepwise(
         choose("direction", direction, list(DIRECTIONS)),
         criterion,
-        scope_text("lower", lower),
-        scope_text("upper", upper),
+        None if lower is None else scope_text("lower", lower),
+        None if upper is None else scope_text("upper", upper),
         enter or min(_LEVEL, stay or _LEVEL),
         stay or max(_LEVEL, enter or _LEVEL),
         None if adjust is None else choose("adjust", adjust, ADJUSTMENTS),

@@ -10,6 +10,7 @@ import numpy as np
 from linmod.arrays import Vector
 from linmod.errors import LinmodError
 from linmod.formula.terms import Terms
+from linmod.inference.measures import information
 from linmod.selection import criteria
 from linmod.selection.pool import Choice
 from linmod.selection.sample import Sample
@@ -43,7 +44,7 @@ class Stepwise:
         return f"{DIRECTIONS[self.direction]} by {criteria.TITLES[self.criterion]}"
 
     def scope(self, model: Terms) -> Scope:
-        lower, upper = named_terms(model, self.lower), named_terms(model, self.upper)
+        lower, upper = named_terms(model, "lower", self.lower), named_terms(model, "upper", self.upper)
         start = joined(model, lower)
         if self.direction == "forward" and self.upper is None:
             return Scope(lower, lower, start)
@@ -130,7 +131,7 @@ class _ByMeasure:
         if self.criterion == "cp":
             return criteria.mallows_cp(rss, rank, nobs, self._variance)
         penalty = 2 if self.criterion == "aic" else math.log(nobs)
-        return criteria.information(rss, rank, nobs, self.sample.log_weights, penalty)
+        return information(rss, rank, nobs, self.sample.log_weights, penalty)
 
     @cached_property
     def _variance(self) -> float:

@@ -13,10 +13,12 @@ from linmod.arrays import Indices
 from linmod.errors import LinmodError, counted, suggestion
 from linmod.fit import Fit
 from linmod.formula.terms import Terms
+from linmod.inference.measures import information
+from linmod.inference.options import Given, check_count
 from linmod.selection import branch, criteria, exhaustive
 from linmod.selection.pool import Choice, Pool
 from linmod.selection.sample import Sample
-from linmod.selection.scope import Given, Scope, check_count, named_terms, scope_text
+from linmod.selection.scope import Scope, named_terms
 from linmod.selection.walk import Walk, first_lowest
 
 Progress = Callable[[float, int], None]  # told the seconds spent and the branches searched
@@ -93,14 +95,14 @@ def measures(sample: Sample, models: list[Choice]) -> dict[str, Any]:
         "rss": rss,
         "adj_r_squared": criteria.adjusted_r_squared(judged, rank, nobs, sample.variance([])),
         "cp": criteria.mallows_cp(judged, rank, nobs, sample.variance(list(range(len(pool.keys))))),
-        "aic": criteria.information(judged, rank, nobs, log_weights, 2),
-        "bic": criteria.information(judged, rank, nobs, log_weights, math.log(nobs)),
+        "aic": information(judged, rank, nobs, log_weights),
+        "bic": information(judged, rank, nobs, log_weights, math.log(nobs)),
     }
 
 
 def _forced(pool: Pool, keep: Given | None) -> Choice:
     """The terms to keep, and those that they contain."""
-    terms = named_terms(pool.candidates, scope_text("keep", keep))
+    terms = named_terms(pool.candidates, "keep", keep)
     for term, label in zip(terms.terms, terms.labels, strict=True):
         if frozenset(term) not in pool.places:
             hint = suggestion(label, pool.candidates.labels, "terms")

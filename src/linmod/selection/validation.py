@@ -2,21 +2,23 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.arrays import Mask, Matrix, Vector
 from linmod.errors import LinmodError
 from linmod.fit import Fit
+from linmod.inference.covariance import FULL_LEVERAGE
 from linmod.inference.measures import varies
-from linmod.inference.metrics import error_measures
+from linmod.inference.metrics import error_measures, error_sums
+from linmod.inference.rowwise import copies, or_ones, scaled
 from linmod.rows import Rows
 from linmod.selection import products
 from linmod.selection.folds import Folding, Folds, deal
-from linmod.selection.sample import LEAST_SLACK
 from linmod.selection.search import Plan
 from linmod.selection.training import Trainer, Working
 
@@ -102,45 +104,31 @@ def _held_out_errors(dealt: Folds, trained: _Trained, rows: Rows) -> Matrix:
     errors += rows.design.target(rows.selection) - rows.solution.shift.response
     unknown = None
     if trained.leaks.any():
-        unknown = (
-            products.times(rows.matrix, trained.leaks, folds) ** 2 * (1 if weights is None else weights) > _LEAK**2
-        )
-    return _error_sums(rows, errors, unknown, folds, dealt.count)
+        unknown = scaled(products.times(rows.matrix, trained.leaks, folds) ** 2, weights) > _LEAK**2
+    return _error_sums(rows, errors, unknown, partial(np.bincount, folds, minlength=dealt.count))
 
 
 def _left_out_errors(rows: Rows) -> Matrix:
     """Without a row, its error is e / (1 − h)."""
-    slack = 1 - rows.leverage
-    errors = rows.residuals / np.maximum(slack, LEAST_SLACK)
-    return _error_sums(rows, errors, slack <= LEAST_SLACK, np.zeros(len(errors), dtype=np.intp), 1)
+    errors = rows.residuals / (1 - np.minimum(rows.leverage, FULL_LEVERAGE))
+    return _error_sums(rows, errors, rows.leverage > FULL_LEVERAGE, partial(np.sum, keepdims=True))
 
 
-def _error_sums(rows: Rows, errors: Vector, unknown: Mask | None, folds: Indices, count: int) -> Matrix:
-    """By fold: the count, Σ|e|, Σe² and Σ|e / y|; then Σw and Σw e², and the count that cannot be predicted."""
-    selection, sums = rows.selection, np.zeros((7, count))
-    weights, copies, response = selection.weights, selection.frequencies, rows.response
-
-    def total(values: Vector | None, by: Vector | None = None) -> Vector:
-        product = values if by is None else by if values is None else values * by
-        return np.bincount(folds, product, count).astype(np.float64)
-
-    if weights is not None or unknown is not None:
-        counts = np.ones(len(errors), dtype=bool) if weights is None else weights > 0
-        if unknown is not None:
-            sums[6] = total(copies, (counts & unknown).astype(np.float64))
-            counts &= ~unknown
-        folds, errors, response = folds[counts], errors[counts], response[counts]
-        weights, copies = (None if each is None else each[counts] for each in (weights, copies))
-    sizes, squares = np.abs(errors), errors * errors
-    with np.errstate(divide="ignore", invalid="ignore"):  # a response of zero has no percentage error
-        sums[:4] = total(copies), total(sizes, copies), total(squares, copies), total(sizes / np.abs(response), copies)
-    sums[4:6] = (sums[0], sums[2]) if selection.precision is None else (total(weights), total(squares, weights))
-    return sums
+def _error_sums(rows: Rows, errors: Vector, unknown: Mask | None, total: Callable[[Vector], Any]) -> Matrix:
+    """By fold: those of `error_sums`; then Σw and Σw e², and the count that cannot be predicted."""
+    counts, precision, lost = copies(rows), rows.selection.precision, None
+    if unknown is not None and unknown.any():
+        lost = total(or_ones(counts, rows) * unknown)
+        counts = or_ones(counts, rows) * ~unknown
+    sums = error_sums(errors, rows.response, counts, total)
+    weights = None if precision is None else scaled(precision, counts)
+    weighted = sums[[0, 2]] if weights is None else [total(weights), total(weights * errors * errors)]
+    return np.array([*sums, *weighted, 0 * sums[0] if lost is None else lost], dtype=np.float64)
 
 
 def _metrics(fit: Fit, sums: Matrix, folds: int) -> dict[str, Any]:
     """As in `metrics()`, precision weights count in R² alone."""
-    overall = np.where(np.isinf(sums), np.nan, sums).sum(axis=1)
+    overall = sums.sum(axis=1)
     predicted, *_, weight, squares, unknown = overall.tolist()
     if not predicted:
         raise LinmodError(

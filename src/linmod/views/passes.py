@@ -10,8 +10,8 @@ from linmod.arrays import Indices, Vector
 from linmod.diagnostics.assessment import Assessment
 from linmod.diagnostics.flagged import Cutoffs
 from linmod.diagnostics.influence import Influence, Scale, has_residuals
-from linmod.diagnostics.products import copies
 from linmod.fit import Fit
+from linmod.inference.rowwise import copies
 from linmod.rows import Rows
 from linmod.views.clouds import Cloud, Scatter, largest
 

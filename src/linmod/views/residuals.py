@@ -7,8 +7,8 @@ import numpy as np
 
 from linmod.arrays import Vector
 from linmod.diagnostics.influence import Influence, Scale
-from linmod.diagnostics.products import copies
 from linmod.fit import Fit
+from linmod.inference.rowwise import copies
 from linmod.rows import Rows
 from linmod.views.clouds import FINE, Cloud, Scatter
 from linmod.views.passes import clouds

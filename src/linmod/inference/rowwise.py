@@ -1,0 +1,83 @@
+"""What many passes over the rows do with one batch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from linmod.arrays import Indices, Matrix, Vector
+from linmod.rows import Rows
+from linmod.solver.dense import MOST_COMPILED
+from linmod.solver.matrix import Layout, ModelMatrix
+
+_PIECE_CELLS = 1 << 18
+_FEWEST_ROWS = 256
+
+
+def copies(rows: Rows) -> Vector | None:
+    """How many observations each row is; None if each is one."""
+    selection = rows.selection
+    if selection.precision is None or selection.precision.all():
+        return selection.frequencies
+    return scaled((selection.precision > 0).astype(np.float64), selection.frequencies)
+
+
+def scaled(values: Vector, factors: Vector | None) -> Vector:
+    """The values times some weights or counts, which are None where they are all 1."""
+    return values if factors is None else values * factors
+
+
+def or_ones(factors: Vector | None, rows: Rows) -> Vector:
+    return np.ones(rows.selection.size) if factors is None else factors
+
+
+def score_factors(rows: Rows) -> Vector:
+    """precision · residual, which times the row of the model matrix is its score."""
+    return scaled(rows.residuals, rows.selection.precision)
+
+
+def pieces(matrix: ModelMatrix, height: int, least: int = 0) -> Iterator[tuple[slice, ModelMatrix]]:
+    """Runs of rows so short that `height` numbers for each stay in cache, yet worth slicing each column for."""
+    fewest = _FEWEST_ROWS * (4 if len(matrix.dense.columns) > MOST_COMPILED else 1)
+    return matrix.runs(max(_PIECE_CELLS // max(height, 1), fewest, least))
+
+
+def sums_by_group(matrix: ModelMatrix, factors: Vector | None, groups: Indices, count: int) -> Matrix:
+    """out[j, g] = Σ z[j, i] factors[i] over the rows i of group g."""
+    sums, dense = np.zeros((matrix.layout.width, count)), matrix.dense
+    for j, column, shift in zip(matrix.layout.dense, dense.columns, dense.shift.tolist(), strict=True):
+        if dense.compiled and factors is not None:
+            from linmod.inference.kernels import add_by_group
+
+            unsigned = groups.view(np.uintp)  # spares the kernel a test for negative indices
+            add_by_group(sums[j], unsigned, np.ascontiguousarray(column), shift, factors)  # type: ignore[arg-type]
+        else:
+            sums[j] = np.bincount(groups, scaled(column - shift, factors), count)
+    for strip, cells, values in matrix.strips():
+        weights, size = factors if values is None else scaled(values, factors), strip.coding.cells
+        by_cell = np.bincount(cells * count + groups, weights, size * count).reshape(size, count)
+        sums[strip.positions] = strip.coding.collect(np.asarray(by_cell, dtype=np.float64))
+    return sums
+
+
+@dataclass(frozen=True, eq=False)
+class Multiplier:
+    """width × k weights, laid out by cell once, so that each small piece of rows need not do it again."""
+
+    dense: Matrix
+    tables: list[Matrix]  # cells × k, for each strip
+
+    @staticmethod
+    def of(layout: Layout, weights: Matrix) -> "Multiplier":
+        tables = [strip.coding.spread(weights[strip.positions]) for strip in layout.strips]
+        return Multiplier(weights[layout.dense], tables)
+
+    def __call__(self, matrix: ModelMatrix) -> Matrix:
+        """(Z weights)'."""
+        if not self.tables:
+            return matrix.dense.times(self.dense)
+        products = matrix.dense.block().T @ self.dense  # row by row, so that picking a cell is one copy
+        for (_, cells, values), table in zip(matrix.strips(), self.tables, strict=True):
+            picked = table.take(cells, axis=0)
+            products += picked if values is None else picked * values[:, None]
+        return products.T
