@@ -62,7 +62,8 @@ class Covariance:
 
     def variances(self, whitened: Matrix) -> Vector:
         """The diagonal of `of`."""
-        return np.asarray(self.scale * np.maximum(np.vecdot(self._weighed(whitened), whitened), 0))
+        sums: Vector = np.vecdot(self._weighed(whitened), whitened)
+        return self.scale * (sums if self.middle is None else np.maximum(sums, 0))
 
     def _weighed(self, whitened: Matrix) -> Matrix:
         return whitened if self.middle is None else whitened @ self.middle

@@ -136,7 +136,7 @@ class FrameSource(Source):
             factors = shared_map(to_value, list(text.values()), self.row_count >= _PARALLEL_TEXT_ROWS)
             self._whole.update(zip(text, factors, strict=True))
             series = {name: each for name, each in series.items() if is_plain(each)}
-        self._whole.update(to_values(series))
+        self._whole.update(zip(series, map(to_value, series.values()), strict=True))
 
     def _verify(self, columns: Sequence[str]) -> None:
         if self.row_count > HEAD_ROWS:  # shorter data is always a copy
@@ -156,13 +156,13 @@ class FrameSource(Source):
 
     def _batch(self, columns: Sequence[str], start: int, stop: int) -> Batch:
         size, values = stop - start, {name: self._whole.get(name) for name in columns}
-        if self.row_count > HEAD_ROWS or size < self.row_count:
-            rows, rest = slice(start, stop), {}
-            for name, whole in values.items():
-                # A batch of an ID-like column should not carry the levels of all the others.
-                if whole is None or (isinstance(whole, Factor) and len(whole.levels) > 4 * max(size, HEAD_ROWS)):
-                    rest[name] = self._series[name].slice(start, size)
-                else:
-                    values[name] = take(whole, rows)
-            values |= to_values(rest)
-        return Batch(start, size, values, self.watch.complete(columns))
+        if size == self.row_count <= HEAD_ROWS:
+            return Batch(start, size, values)
+        rows, unconverted = slice(start, stop), {}
+        for name, whole in values.items():
+            # A batch of an ID-like column should not carry the levels of all the others.
+            if whole is None or (isinstance(whole, Factor) and len(whole.levels) > 4 * max(size, HEAD_ROWS)):
+                unconverted[name] = self._series[name].slice(start, size)
+            else:
+                values[name] = take(whole, rows)
+        return Batch(start, size, values | to_values(unconverted), self.watch.complete(columns))

@@ -44,8 +44,9 @@ class PandasStore:
         self.borrowed = _is_large(*frame.shape) and int(pd.__version__.partition(".")[0]) >= 3
         self.frame = frame.copy(deep=not self.borrowed)
         self.row_count = len(frame)
-        self._keys = {str(key): key for key in frame.columns}
-        self.names = [str(key) for key in frame.columns]
+        keys = frame.columns.tolist()
+        self.names = list(map(str, keys))
+        self._keys = dict(zip(self.names, keys, strict=True))
         self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
 
     def load(self, names: Sequence[str]) -> list[pl.Series]:

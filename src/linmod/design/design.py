@@ -71,14 +71,16 @@ class Design:
             parts += [by_level.take(codes[label]) for label, by_level in product.coded]
             return reduce(np.multiply, parts) if parts else ones(size)
 
-        cells = {factors: self._cells(factors, codes) for factors in {factors for factors, _ in self._strips}}
-        return ModelMatrix(
-            self.layout,
-            Dense(size, [values(product) for product in self._dense], np.zeros(len(self._dense))),
-            [cells[factors] for factors, _ in self._strips],
-            [values(product) if product.numeric else None for _, product in self._strips],
-            np.zeros(self.layout.width),
-        )
+        by_factors: dict[Term, Indices] = {}
+        cells, strip_values = [], []
+        for factors, product in self._strips:
+            if factors not in by_factors:
+                by_factors[factors] = self._cells(factors, codes)
+            cells.append(by_factors[factors])
+            strip_values.append(values(product) if product.numeric else None)
+        no_shift = np.zeros(self.layout.width)
+        dense = Dense(size, list(map(values, self._dense)), no_shift[: len(self._dense)])
+        return ModelMatrix(self.layout, dense, cells, strip_values, no_shift)
 
     def levels(self, label: str) -> tuple[str, ...]:
         variable = self.variables[label]
@@ -92,8 +94,8 @@ class Design:
         return cells
 
     def offset(self, selection: Selection) -> Vector | None:
-        offsets = [np.asarray(numbers(selection.values[label])) for label in self.terms.offsets]
-        return reduce(np.add, offsets) if offsets else None
+        labels = self.terms.offsets
+        return reduce(np.add, [np.asarray(numbers(selection.values[label])) for label in labels]) if labels else None
 
     def response(self, selection: Selection) -> Vector:
         assert self.terms.response is not None

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from linmod.formula.terms import Terms
 from linmod.formula.tree import Node
 
+ROLES = ("weights", "frequencies", "cluster", "subset")
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
@@ -19,8 +21,7 @@ class Request:
     @property
     def roles(self) -> dict[str, Node]:
         """The expressions given beside the formula."""
-        given = {"weights": self.weights, "frequencies": self.frequencies, "cluster": self.cluster}
-        return {role: node for role, node in (given | {"subset": self.subset}).items() if node is not None}
+        return {role: node for role in ROLES if (node := getattr(self, role)) is not None}
 
     @property
     def variables(self) -> dict[str, Node]:

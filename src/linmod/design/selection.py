@@ -124,17 +124,17 @@ class Selection:
 
 def select(request: Request, learned: Learned, batch: Batch) -> Selection:
     """The rows to fit."""
-    roles = request.roles
+    if not (roles := request.roles):
+        return complete_rows(request.variables, learned, batch, None, request)
     subset = roles.pop("subset", None)
     nodes = request.variables | {f"({role})": node for role, node in roles.items()}
     outside, unknown = (None, False) if subset is None else _outside(subset, learned, batch)
     if subset is not None and unknown:
         nodes["(subset)"] = subset  # as in R, a row whose condition is NA counts as incomplete
     selection = complete_rows(nodes, learned, batch, outside, request)
-    if roles:
-        selection.precision = checked_weights("weights", request.weights, selection)
-        selection.frequencies = checked_weights("frequencies", request.frequencies, selection)
-        selection.clusters = selection.values.get("(cluster)")
+    selection.precision = checked_weights("weights", request.weights, selection)
+    selection.frequencies = checked_weights("frequencies", request.frequencies, selection)
+    selection.clusters = selection.values.get("(cluster)")
     return selection
 
 
@@ -146,7 +146,7 @@ def complete_rows(
     request: Request | None = None,
 ) -> Selection:
     """Evaluate the variables, and keep the rows that have them all. NaN or infinity in those is an error."""
-    values = {label: evaluate(node, batch, learned) for label, node in nodes.items()}
+    values = {label: evaluate(node, batch.columns, learned) for label, node in nodes.items()}
     doubtful = [
         label
         for label, node in nodes.items()

@@ -47,14 +47,14 @@ def survey(request: Request, sample: Selection, passes: Fold[Selection]) -> dict
     """Describe the variables from their types in `sample`. Factors cost a pass, to find the levels in use."""
     terms = request.terms
     assert terms.response is not None
-    for role, label in [("the response", terms.response), *(("an offset", label) for label in terms.offsets)]:
+    for label in (terms.response, *terms.offsets):
         value = sample.values[label]
         if isinstance(value, Factor) or (isinstance(value, Basis) and len(value.columns) > 1):
+            role = "the response" if label == terms.response else "an offset"
             hint = 'Use a numeric column, or a condition such as I(g == "yes").'
             raise error_at(terms.variables[label].span, f"{role} {label} is {describe(value)}, not numbers. {hint}")
-    values = {label: sample.values[label] for label in terms.predictors}
-    factors = {label: value for label, value in values.items() if isinstance(value, Factor)}
-    variables = {label: _of_type(value) for label, value in values.items()}
+    variables = {label: _of_type(sample.values[label]) for label in terms.predictors}
+    factors = {label: value for label in variables if isinstance(value := sample.values[label], Factor)}
     if factors:
         counts = passes(partial(_count, list(factors)), lambda a, b: list(map(add_counts, a, b)))
         if not (rows := sum(counts[0].values())):

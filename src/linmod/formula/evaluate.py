@@ -37,6 +37,7 @@ _WORDS: dict[str, Value] = {
 }
 # R lets a column hide these.
 _DEFAULTS: dict[str, Value] = {"T": Logical(1.0), "F": Logical(0.0), "pi": math.pi}
+_ELSE = "For anything else, compute the column beforehand."
 
 
 class Scope(Protocol):
@@ -50,7 +51,7 @@ def lookup(call: Call) -> Function:
     function = FUNCTIONS.get(call.function.rpartition(":")[2])
     if function is None:
         hint = suggestion(call.function, sorted(FUNCTIONS), "functions")
-        raise error_at(call.span, f"there is no function {call.function!r} in formulas. {hint}")
+        raise error_at(call.span, f"there is no function {call.function!r} in formulas. {hint} {_ELSE}")
     return function
 
 

@@ -54,6 +54,7 @@ _HINTS = {
     "&&": "Write '&' to compare row by row.",
     "||": "Write '|' to compare row by row.",
     "~": "A formula has one '~', between the response and the predictors.",
+    ":": "Only stats::, splines:: and base:: can stand before a function.",
     "$": "Name the column alone, without 'data$'.",
     "[": "Choose rows with subset, and put a name that has brackets in `backticks`.",
     **dict.fromkeys("“”‘’", "Use straight quotes."),
@@ -107,9 +108,9 @@ class _Parser:
         self.consumed = self.span[2]
         match = _TOKEN.match(self.source, self.consumed)
         assert match is not None and match.lastgroup is not None  # the last two branches match anything
-        self.kind = match.lastgroup
-        self.text = "^" if match[self.kind] == "**" else match[self.kind]
-        self.span = (self.source, match.start(self.kind), match.end())
+        self.kind, text, end = match.lastgroup, match[match.lastgroup], match.end()
+        self.text = "^" if text == "**" else text
+        self.span = (self.source, end - len(text), end)
 
     def since(self, start: int) -> Span:
         return (self.source, start, self.consumed)
@@ -152,7 +153,8 @@ class _Parser:
         start = self.span[1]
         node = self.operand(depth)
         while (precedence := _INFIX.get(self.text, 0)) > above:
-            operands, operators = [node], list[str]()
+            operands = [node]
+            operators: list[str] = []
             while _INFIX.get(self.text) == precedence:
                 if operators and precedence == _COMPARISON:
                     raise error_at(self.span, "comparisons cannot be chained. Write a < x & x < b.")

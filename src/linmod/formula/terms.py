@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from itertools import chain
 from operator import or_
 from typing import TypeAlias
 
@@ -36,7 +37,7 @@ class Terms:
     @property
     def predictors(self) -> list[str]:
         """The variables that some term uses."""
-        return list(dict.fromkeys(variable for term in self.terms for variable in term))
+        return list(dict.fromkeys(chain.from_iterable(self.terms)))
 
     @property
     def subtracted(self) -> list[str]:
@@ -63,7 +64,7 @@ def expand(formula: Formula, columns: Sequence[str] = ()) -> Terms:
         del sets[response]
         expansion.warnings.append(f"the response {labels[0]} is also on the right side, where it is ignored.")
     offsets = [label for label, node in expansion.variables.items() if _is_offset(node)]
-    offset_bits = sum(expansion.bits[label] for label in offsets)
+    offset_bits = sum(map(expansion.bits.__getitem__, offsets))
     ordered = sorted([term for term in sets if not term & offset_bits], key=int.bit_count)
     return Terms(
         response=None if response is None else labels[0],

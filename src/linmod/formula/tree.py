@@ -110,9 +110,9 @@ def quote_string(text: str) -> str:
 
 def deparse(node: Node, exact: bool = False) -> str:
     """R's text for the node. R keeps 15 digits of a number; `exact` keeps all that it has."""
+    if isinstance(node, Name):
+        return quote_name(node.name)
     match node:
-        case Name():
-            return quote_name(node.name)
         case Word():
             return node.word
         case Literal(value=str(text)):

@@ -5,6 +5,7 @@ from typing import Any
 
 from linmod.data.ids import id_column
 from linmod.data.inputs import as_source
+from linmod.design.request import ROLES
 from linmod.errors import LinmodError, suggestion, warn
 from linmod.fitting import fit_request, request_for, with_roles
 from linmod.formula import rewrite
@@ -16,8 +17,6 @@ from linmod.model.report import ReportMethods
 from linmod.model.selection import SelectionMethods
 from linmod.model.storage import StorageMethods
 
-_ROLES = ("weights", "frequencies", "subset", "cluster")
-
 
 class Model(InferenceMethods, DiagnosticMethods, SelectionMethods, PlotMethods, ReportMethods, StorageMethods):
     """A fitted linear model. It is immutable; `lm` makes one."""
@@ -26,7 +25,7 @@ class Model(InferenceMethods, DiagnosticMethods, SelectionMethods, PlotMethods, 
 
     def update(self, formula: str | None = None, **options: Any) -> "Model":
         """A new model with a changed formula, such as `". ~ . - x"`, or other `data` or options of `lm`."""
-        known = ("data", *_ROLES, "vcov", "lag", "id")
+        known = ("data", *ROLES, "vcov", "lag", "id")
         for name in options.keys() - known:
             raise LinmodError(f"update() has no option {name!r}. {suggestion(name, known, 'options')}")
         fit = self._fit
