@@ -213,6 +213,17 @@ def test_a_worker_that_dies_during_the_fit_changes_nothing(client, tmp_path):
     assert fit.nobs == table()["g"].count()
 
 
+def test_a_ctrl_c_that_lands_in_a_finalizer_still_stops_the_pass(client, monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    submit = client.get
+    monkeypatch.setattr(Client, "get", lambda _, *given, **options: Interrupted() and submit(*given, **options))
+    with pytest.raises(KeyboardInterrupt):
+        graphs.map_on_workers(abs, [-1, -2], client=client)
+
+
 def test_predictions_of_an_aliased_model_stay_on_dask():
     predicted = lm("y ~ x + I(2 * x)", as_dask(cut(table(), [900]))).predict()
     assert isinstance(predicted, dd.Series)

@@ -359,16 +359,17 @@ except KeyboardInterrupt:
             process.kill()
 
 
-@pytest.mark.parametrize("kind", ["files", "lazy", "lazy files"])
+@pytest.mark.parametrize("kind", ["files", "lazy", "computed"])
 def test_large_row_groups_are_read_one_by_one(tmp_path, streaming, monkeypatch, kind):
     monkeypatch.setattr(scans, "LARGE_GROUP", 100)
-    used, windows = [], scans.windows
-    monkeypatch.setattr(scans, "windows", lambda *given: used.append(given[-1]) or windows(*given))
-    for i, part in enumerate(cut(table(), {"files": [0, 1500], "lazy": [], "lazy files": [1500, 1500]}[kind])):
-        part.to_pandas().to_parquet(tmp_path / f"{i}.parquet", row_group_size=700 - 100 * i)
-    data = tmp_path if kind == "files" else pl.scan_parquet(tmp_path / "*.parquet")
+    heights = []
+    monkeypatch.setattr(scans, "_one_ahead", lambda frames: (heights.append(len(each)) or each for each in frames))
+    for i, part in enumerate(cut(table(), [0, 1500])):
+        part.to_pandas().to_parquet(tmp_path / f"{i}.parquet", row_group_size=700)
+    data = tmp_path if kind == "files" else pl.scan_parquet(tmp_path / "[12].parquet")
+    data = data.with_columns(pl.col("y") * 1) if kind == "computed" else data
     assert_same_model(lm("y ~ x * g", data), lm("y ~ x * g", table()))
-    assert used[-1] == (600 if kind == "files" else 700)
+    assert heights[-5:] == [700, 700, 100, 700, 400]
 
 
 @pytest.mark.parametrize("limit", [0, 10**9])

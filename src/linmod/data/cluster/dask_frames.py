@@ -2,7 +2,9 @@
 
 import copy
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +14,7 @@ import dask.dataframe
 import pandas as pd
 import polars as pl
 
-from linmod.data.cluster.graphs import Graph, Key, current_client
+from linmod.data.cluster.graphs import Graph, Key, current_client, map_on_workers
 from linmod.data.cluster.source import ClusterSource, Job, Reader, Stop, listed
 from linmod.data.foreign import to_series
 from linmod.data.output import PandasOutput, Series, Table
@@ -30,13 +32,12 @@ _UNNAMED = (None, "__null_dask_index__")
 
 class DaskSource(ClusterSource):
     def __init__(self, frame: Any) -> None:
-        self.names = [str(key) for key in frame.columns]
-        if repeated := {name for name in self.names if self.names.count(name) > 1}:
+        names = [str(key) for key in frame.columns]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise LinmodError(f"the data has several columns named {listing(map(repr, repeated))}. Rename them.")
         self._folder: tempfile.TemporaryDirectory[str] | None = None
         self.frame = self._in_fixed_order(frame.copy())
-        total = self.frame.npartitions
-        super().__init__([f"partition {i} of the Dask frame" for i in range(total)])
+        super().__init__(names, [f"partition {i} of the Dask frame" for i in range(self.frame.npartitions)])
         self._keys = dict(zip(self.names, frame.columns, strict=True))
         self._types: dict[str, pl.DataType] = {}
         self._narrowed: tuple[Sequence[str] | None, Sequence[Any]] = None, ()
@@ -54,11 +55,7 @@ class DaskSource(ClusterSource):
         self._folder = tempfile.TemporaryDirectory(prefix="linmod-")
         parts = frame.to_delayed()
         paths = [Path(self._folder.name) / f"{i}.pickle" for i in range(len(parts))]
-        graph = Graph()
-        steps = [
-            graph.task(_save, graph.value(part), graph.value(path)) for part, path in zip(parts, paths, strict=True)
-        ]
-        graph.run(graph.task(list, steps), steps)
+        map_on_workers(pd.DataFrame.to_pickle, parts, paths)
         return dd.from_map(pd.read_pickle, paths, meta=frame._meta, enforce_metadata=False)
 
     def partitions(self, columns: Sequence[str]) -> Sequence[Any]:
@@ -88,28 +85,25 @@ class DaskSource(ClusterSource):
 
     def _each(self, look: Any, name: str) -> list[Any]:
         """What Dask's description of a column leaves open, from each partition that can tell."""
-        graph, key = Graph(), self._keys.get(name)
-
-        def inspect(partition: Any) -> Any:
-            return look(partition, name, key)
-
-        steps = [graph.task(inspect, graph.value(part)) for part in self.partitions([name])]
-        return [found for found in self.compute(graph, graph.task(list, steps), steps) if found]
+        key, partitions = self._keys.get(name), self.partitions([name])
+        with self._naming_absent_columns():
+            return [found for found in map_on_workers(lambda part: look(part, name, key), partitions) if found]
 
     def compute(self, graph: Graph, root: Key, steps: Sequence[Key]) -> Any:
-        try:
+        with self._naming_absent_columns():
             return super().compute(graph, root, steps)
-        except KeyError:
-            self._check_columns()
-            raise
 
-    def _check_columns(self) -> None:
-        graph = Graph()
-        steps = [graph.task(list, graph.value(part)) for part in self.frame.to_delayed(optimize_graph=False)]
-        for where, columns in zip(self.partition_names, graph.run(graph.task(list, steps), steps), strict=True):
-            if lacking := [repr(name) for name, key in self._keys.items() if key not in columns]:
-                remedy = "Give every partition the same columns."
-                raise LinmodError(f"{where} has no column {listing(lacking)}. {remedy}") from None
+    @contextmanager
+    def _naming_absent_columns(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyError:
+            found = map_on_workers(list, self.frame.to_delayed(optimize_graph=False))
+            for where, columns in zip(self.partition_names, found, strict=True):
+                if lacking := [repr(name) for name, key in self._keys.items() if key not in columns]:
+                    remedy = "Give every partition the same columns."
+                    raise LinmodError(f"{where} has no column {listing(lacking)}. {remedy}") from None
+            raise
 
     def with_values(self, name: str, values: Any) -> Source:
         if not isinstance(values, dd.Series):
@@ -121,7 +115,7 @@ class DaskSource(ClusterSource):
             )
         other = copy.copy(self)
         other.frame, other._keys = self.frame.assign(**{name: values}), self._keys | {name: name}
-        other.given, other._types, other._top = _without(name, self.given), _without(name, self._types), {}
+        other.given, other._types, other.top = _without(name, self.given), _without(name, self._types), {}
         other._narrowed = None, ()
         other._seen = {i: seen.without(name) for i, seen in self._seen.items()}
         return other
@@ -177,10 +171,6 @@ class DaskOutput(PandasOutput):
     def column(self, frame: pl.DataFrame | pl.LazyFrame) -> Series:
         rows = self.rows(frame)
         return rows if isinstance(rows, pl.LazyFrame) else rows[rows.columns[0]]
-
-
-def _save(partition: Any, path: Path) -> None:
-    partition.to_pickle(path)
 
 
 def _without(name: str, mapping: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
-from linmod.data.cluster.graphs import Graph, Key
+from linmod.data.cluster.graphs import Graph, Key, map_on_workers
 from linmod.data.cluster.source import ClusterSource, Reader
-from linmod.data.output import Output
 from linmod.data.paths import Files
-from linmod.data.streaming.many_files import ShardedTable, describe, typed_frames
+from linmod.data.streaming.many_files import OfFiles, ShardedTable, typed_frames
 from linmod.data.streaming.one_file import ColumnarShard, Shard
 from linmod.errors import LinmodError
 
@@ -21,11 +20,14 @@ PARTITION_ROWS = 1 << 22
 CONNECT_SECONDS = 10
 
 
-class ClusterFiles(ClusterSource):
+class ClusterFiles(OfFiles, ClusterSource):
     def __init__(self, table: ShardedTable, client: Any) -> None:
-        self.table, self.client, self.names, self.output = table, client, table.names, Output()
-        super().__init__([str(part.path) for part in self._parts()])
-        describe(self, table)
+        self.use(table)
+        super().__init__(table.names, [str(part.path) for part in self._parts()])
+        self.client = client
+
+    def over(self, table: ShardedTable) -> Self:
+        return type(self)(table, self.client)
 
     def _parts(self) -> Iterator[Shard]:
         for shard in self.table.shards:
@@ -41,19 +43,6 @@ class ClusterFiles(ClusterSource):
 
     def reader(self, columns: Sequence[str]) -> Reader:
         return partial(_read, self.table.types(columns))
-
-    def first(self, columns: Sequence[str]) -> pl.DataFrame:
-        return self.table.first(columns)
-
-    def schema(self) -> pl.Schema:
-        return self.table.schema()
-
-    def as_given(self) -> "ClusterFiles":
-        return self if self.table.as_given is self.table else ClusterFiles(self.table.as_given, self.client)
-
-    def expecting(self, kinds: Mapping[str, str]) -> "ClusterFiles":
-        """The same files, read to match the columns that a model was fitted on."""
-        return ClusterFiles(self.table.changed(expected=kinds), self.client)
 
     def starts(self) -> list[int]:
         if not self.table.is_columnar:
@@ -76,12 +65,7 @@ def _read(types: Mapping[str, pl.DataType], shard: Shard, _: str) -> Iterator[pl
 
 
 def _on_workers(client: Any, look: Callable[[Shard], Any], shards: Sequence[Shard]) -> Any:
-    def sample(shard: Shard) -> Any:
-        return look(_found(shard))
-
-    graph = Graph()
-    steps = [graph.task(sample, graph.value(shard)) for shard in shards]
-    return graph.run(graph.task(list, steps), steps, client)
+    return map_on_workers(lambda shard: look(_found(shard)), shards, client=client)
 
 
 def cluster_files(address: str, given: str | os.PathLike[str], options: Mapping[str, Any]) -> ClusterFiles:

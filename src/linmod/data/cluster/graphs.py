@@ -1,7 +1,9 @@
 """Dask graphs for a pass over partitions, and their running with a progress bar."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any, TypeAlias
 from uuid import uuid4
@@ -28,6 +30,26 @@ def _nothing(_: object) -> None:
     pass
 
 
+@contextmanager
+def _dropped_interrupts() -> Iterator[list[BaseException]]:
+    """Python ignores a Ctrl-C in a finalizer, or in a local scheduler's callback on garbage collection. Raise it."""
+    dropped: list[BaseException] = []
+    usual = sys.unraisablehook
+
+    def note(event: Any) -> None:
+        dropped.append(event.exc_value) if event.exc_type is KeyboardInterrupt else usual(event)
+
+    if is_main := threading.current_thread() is threading.main_thread():  # no other thread gets a Ctrl-C
+        sys.unraisablehook = note
+    try:
+        yield dropped
+    finally:
+        if is_main:
+            sys.unraisablehook = usual
+    if dropped:
+        raise dropped[0]
+
+
 class Graph:
     """Built in one piece: `delayed` would search the frame's whole graph again for each partition."""
 
@@ -46,7 +68,7 @@ class Graph:
         return value.key
 
     def task(self, function: Callable[..., Any], *arguments: Key) -> Key:
-        return self._add(function.__name__.strip("_"), (function, *arguments))
+        return self._add(function.__name__.strip("_<>"), (function, *arguments))
 
     def _add(self, kind: str, task: Any) -> Key:
         key = f"linmod_{kind}-{self._token}", len(self._tasks)
@@ -80,12 +102,14 @@ class Graph:
         from distributed import KilledWorker
 
         keys = [root, *(self.task(_nothing, step) for step in steps)]
-        result, *ticks = futures = client.get(cull(self._tasks, keys)[0], keys, sync=False)  # type: ignore[no-untyped-call]
+        futures = []
         try:
-            while ticks and not result.done():
-                with suppress(TimeoutError):
-                    result.exception(timeout=0.2)
-                progress.reach(sum(tick.done() for tick in ticks))
+            with _dropped_interrupts() as dropped:
+                result, *ticks = futures = client.get(cull(self._tasks, keys)[0], keys, sync=False)  # type: ignore[no-untyped-call]
+                while not (dropped or result.done()):
+                    with suppress(TimeoutError):
+                        result.exception(timeout=0.2)
+                    progress.reach(sum(tick.done() for tick in ticks))
             return result.result()
         except KilledWorker as error:
             remedy = "Use smaller partitions, or give workers more memory."
@@ -93,3 +117,10 @@ class Graph:
         finally:
             for future in futures:
                 future.release()  # after Ctrl-C, this is what calls off the rest of the pass
+
+
+def map_on_workers(function: Callable[..., Any], *arguments: Sequence[Any], client: Any = None) -> list[Any]:
+    """`map` over partitions, or over plain values."""
+    graph = Graph()
+    steps = [graph.task(function, *map(graph.value, each)) for each in zip(*arguments, strict=True)]
+    return list(graph.run(graph.task(list, steps), steps, client))

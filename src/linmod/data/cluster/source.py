@@ -89,11 +89,10 @@ def listed(work: Callable[[Piece], T], piece: Piece) -> list[T]:
 class ClusterSource(PiecewiseSource):
     client: Any = None  # if it is not the user's current one
 
-    def __init__(self, partition_names: Sequence[str]) -> None:
-        super().__init__()
+    def __init__(self, names: Sequence[str], partition_names: Sequence[str]) -> None:
+        super().__init__(names)
         self.partition_names = partition_names
         self._seen: dict[int, Digest] = {}
-        self._top: dict[str, pl.Series] = {}
 
     @abstractmethod
     def partitions(self, columns: Sequence[str]) -> Sequence[Any]:
@@ -113,10 +112,8 @@ class ClusterSource(PiecewiseSource):
         counted = next(i for i in count() if i not in self._seen)
         return [0, *accumulate(self._seen[i].rows for i in range(counted))]
 
-    def first(self, columns: Sequence[str]) -> pl.DataFrame:
-        if any(name not in self._top for name in columns):
-            self._top |= leading(self._tops(columns), HEAD_ROWS).to_dict()
-        return pl.DataFrame([self._top[name] for name in columns])
+    def read_top(self, columns: Sequence[str]) -> pl.DataFrame:
+        return leading(self._tops(columns), HEAD_ROWS)
 
     def _tops(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         low, total = 0, len(self.partition_names)

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,33 +20,33 @@ from linmod.data.frame import FrameSource
 from linmod.data.output import LazyOutput
 from linmod.data.source import HEAD_ROWS, Source
 from linmod.data.stores import PolarsStore
-from linmod.data.streaming import scans
 from linmod.data.streaming.digests import Digest
-from linmod.data.streaming.local import Stream, StreamedSource, changed_query
+from linmod.data.streaming.local import StreamedSource, changed_query
 from linmod.data.streaming.pieces import leading
 from linmod.data.streaming.progress import Progress
-from linmod.data.streaming.scans import reading, scanned
+from linmod.data.streaming.scans import FileRows, reading, scanned, scanned_in_groups
 from linmod.errors import LinmodError
 
 COLLECTED_CELLS = 1_000_000
 HELD_BYTES = 64_000_000
 MOST_SLICED_FILES = 1000  # a slice may open every file before its own, to count their rows
 
+_WHAT = "the LazyFrame"
 _REORDERS = re.compile(r"^\s*(\w+ )*(JOIN|AGGREGATE|UNIQUE|SORT BY|UNPIVOT)\b|maintain_order: false", re.MULTILINE)
 
 
 def lazy_source(query: pl.LazyFrame) -> Source:
-    with reading("the LazyFrame"):
+    with reading(_WHAT):
         width = len(query.collect_schema())
         if _REORDERS.search(query.explain(optimized=False)):
             return _run_once(query)
     most = max(COLLECTED_CELLS // max(width, 1), HEAD_ROWS)
-    stream = _Query(query)
+    source = _Query(query)
     with suppress(OSError, pl.exceptions.PolarsError):  # the fault may be in a column that no model reads
         if (top := query.head(most + 1).collect(engine="streaming")).height <= most:
             return _collected(top)
-        stream.top = leading([top], HEAD_ROWS).to_dict()
-    return StreamedSource(stream)
+        source.top = leading([top], HEAD_ROWS).to_dict()
+    return source
 
 
 class _LazyStore(PolarsStore):
@@ -63,7 +64,7 @@ def _run_once(query: pl.LazyFrame) -> Source:
     held: list[pl.DataFrame] = []
     rows, size = 0, 0.0
     with Progress(None, "rows") as progress:
-        for frame in scanned(query, "the LazyFrame"):
+        for frame in scanned(query, _WHAT):
             if size > HELD_BYTES:
                 folder = folder or tempfile.TemporaryDirectory(prefix="linmod-")
                 paths.append(_spill(held, Path(folder.name) / f"{len(paths)}.arrow"))
@@ -74,7 +75,7 @@ def _run_once(query: pl.LazyFrame) -> Source:
     if folder is None:
         return _collected(pl.concat(held))
     paths.append(_spill(held, Path(folder.name) / "last.arrow"))
-    return StreamedSource(_Spilled(pl.scan_ipc(paths, glob=False), rows, folder))
+    return _Spilled(pl.scan_ipc(paths, glob=False), rows, folder)
 
 
 def _spill(frames: list[pl.DataFrame], path: Path) -> Path:
@@ -88,34 +89,25 @@ def _spill(frames: list[pl.DataFrame], path: Path) -> Path:
     return path
 
 
-class _Query(Stream):
+class _Query(StreamedSource):
     is_repeatable = False
 
     def __init__(self, query: pl.LazyFrame) -> None:
-        self.query, self.names = query, query.collect_schema().names()
-        self.top: dict[str, pl.Series] = {}
+        super().__init__(query.collect_schema().names())
+        self.query = query
 
     def schema(self) -> pl.Schema:
         return self.query.collect_schema()
 
-    def first(self, columns: Sequence[str]) -> pl.DataFrame:
-        if any(name not in self.top for name in columns):
-            with reading("the LazyFrame"):
-                top = self._select(list(dict.fromkeys([*self.top, *columns]))).head(HEAD_ROWS).collect()
-            self._check_top(top)
-            self.top = leading([top], HEAD_ROWS).to_dict()
-        return pl.DataFrame([self.top[name] for name in columns])
+    def read_top(self, columns: Sequence[str]) -> pl.DataFrame:
+        with reading(_WHAT):
+            top = self._select([*self.top, *columns]).head(HEAD_ROWS).collect()
+        self._check_top(top)
+        return leading([top], HEAD_ROWS)
 
-    def frames(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
-        query = self._select(columns)
-        if self._group_rows * len(columns) > scans.LARGE_GROUP:
-            with reading("the LazyFrame"):
-                rows = query.select(pl.len()).collect().item()
-            frames = scans.one_ahead(
-                (each, "the LazyFrame") for each in scans.windows(query, 0, rows, self._group_rows)
-            )
-        else:
-            frames = scanned(query, "the LazyFrame")
+    def read(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
+        query, edges = self._select(columns), self._file_edges()
+        frames = scanned_in_groups(query, _WHAT, [FileRows(query, range(*rows), _WHAT) for rows in pairwise(edges)])
         for frame in frames:
             self._check_top(frame)
             yield frame
@@ -123,18 +115,22 @@ class _Query(Stream):
                 break
         yield from frames
 
+    def _file_edges(self) -> list[int]:
+        """Where each file's rows start, and the last one's end. A scan of no columns gives one frame for each file."""
+        if not self._is_sliceable:
+            return []
+        return list(accumulate(frame.height for frame in scanned(self.query.drop("*"), _WHAT)))
+
     @cached_property
-    def _group_rows(self) -> int:
-        """Zero unless the query is one scan of Parquet, and a slice of it reads only that slice."""
-        with suppress(LinmodError), reading("the LazyFrame"):
+    def _is_sliceable(self) -> bool:
+        """Whether the query is one scan of Parquet, and a slice of it reads only that slice."""
+        with reading(_WHAT):
             plan = self.query.slice(1, 1).explain()
-            others = re.search(r"(\d+) other source", plan)
-            if others and (int(others[1]) >= MOST_SLICED_FILES or "://" in plan):
-                return 0
-            is_one_scan = plan.count("SCAN") == plan.count("Parquet SCAN") == 1
-            if is_one_scan and plan.count("SLICE") == plan.count("SLICE: Positive") == 1:
-                return scans.group_rows(self.query, "the LazyFrame")
-        return 0
+        others = re.search(r"(\d+) other source", plan)
+        if others and (int(others[1]) >= MOST_SLICED_FILES or "://" in plan):
+            return False
+        is_one_scan = plan.count("SCAN") == plan.count("Parquet SCAN") == 1
+        return is_one_scan and plan.count("SLICE") == plan.count("SLICE: Positive") == 1
 
     def _select(self, columns: Sequence[str]) -> pl.LazyFrame:
         return self.query.select(pl.nth([self.names.index(name) for name in columns]))  # a name may look like a pattern

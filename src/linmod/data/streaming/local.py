@@ -1,6 +1,6 @@
 """Rows that are read afresh for each pass, a few batches at a time, and worked on by all cores."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import reduce
@@ -8,7 +8,6 @@ from typing import TypeVar
 
 import polars as pl
 
-from linmod.data.output import Output
 from linmod.data.streaming.digests import Digest, anchored
 from linmod.data.streaming.pieces import Piece, pieces_of
 from linmod.data.streaming.progress import Progress
@@ -19,27 +18,6 @@ from linmod.threads import ordered_map
 T = TypeVar("T")
 
 
-class Stream(ABC):
-    """Frames of consecutive rows, from the top."""
-
-    names: Sequence[str]
-    row_count: int | None = None
-    is_repeatable = True  # it gives the same rows each time or raises an error; if not, digests check it
-    seen: Digest | None = None
-
-    @abstractmethod
-    def first(self, columns: Sequence[str]) -> pl.DataFrame:
-        """Exactly the first `HEAD_ROWS` rows, if there are as many."""
-
-    @abstractmethod
-    def frames(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
-        """At least one frame."""
-
-    @abstractmethod
-    def schema(self) -> pl.Schema:
-        """Types that hold every row of every column."""
-
-
 def changed_query(change: str) -> LinmodError:
     return LinmodError(
         f"the LazyFrame gave other rows than in an earlier pass: {change}. Its files have changed, or its query "
@@ -48,19 +26,12 @@ def changed_query(change: str) -> LinmodError:
 
 
 class StreamedSource(PiecewiseSource):
-    def __init__(self, stream: Stream) -> None:
-        super().__init__()
-        self.stream, self.names, self.output = stream, stream.names, Output()
+    is_repeatable = True  # it gives the same rows each time or raises an error; if not, digests check it
+    _seen: Digest | None = None
 
-    @property
-    def row_count(self) -> int | None:  # type: ignore[override]
-        return self.stream.row_count
-
-    def first(self, columns: Sequence[str]) -> pl.DataFrame:
-        return self.stream.first(columns)
-
-    def schema(self) -> pl.Schema:
-        return self.stream.schema()
+    @abstractmethod
+    def read(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
+        """At least one frame, of consecutive rows from the top."""
 
     def fold_pieces(
         self, columns: Sequence[str], work: Callable[[Piece], T], merge: Callable[[T, T], T], size: int
@@ -72,23 +43,23 @@ class StreamedSource(PiecewiseSource):
         return self._map(recipe.columns, recipe.work, recipe.batch_rows)
 
     def _map(self, columns: Sequence[str], work: Callable[[Piece], T], size: int) -> Generator[T]:
-        stream, given, total = self.stream, self.given_among(columns), Digest(0, {})
+        given, total = self.given_among(columns), Digest(0, {})
 
         def run(piece: Piece) -> tuple[Digest, T]:
-            digest = Digest(piece.frame.height, {}) if stream.is_repeatable else Digest.of(piece.frame)
+            digest = Digest(piece.frame.height, {}) if self.is_repeatable else Digest.of(piece.frame)
             return digest, work(with_given(piece, given))
 
         with (
-            Progress(stream.row_count, "rows") as progress,
-            closing(stream.frames(anchored(self.stored(columns), stream.seen))) as frames,
+            Progress(self.row_count, "rows") as progress,
+            closing(self.read(anchored(self.stored(columns), self._seen))) as frames,
             closing(ordered_map(run, pieces_of(frames, size))) as results,
         ):
             for digest, result in results:
                 total += digest
                 progress.reach(total.rows)
                 yield result
-        if not stream.is_repeatable:
-            if change := total.change_since(stream.seen):
+        if not self.is_repeatable:
+            if change := total.change_since(self._seen):
                 raise changed_query(change)
-            stream.seen = total.after(stream.seen)
-        stream.row_count = total.rows
+            self._seen = total.after(self._seen)
+        self.row_count = total.rows

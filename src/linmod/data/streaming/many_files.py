@@ -7,15 +7,15 @@ from functools import cached_property
 from itertools import groupby
 from operator import methodcaller
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
 from linmod.arrays import Indices
 from linmod.data.frame import FrameSource
 from linmod.data.output import Output
-from linmod.data.source import HEAD_ROWS
-from linmod.data.streaming.local import Stream, StreamedSource
+from linmod.data.source import HEAD_ROWS, Source
+from linmod.data.streaming.local import StreamedSource
 from linmod.data.streaming.one_file import ColumnarShard, Shard, TextShard
 from linmod.data.streaming.pieces import common_type, conformed, leading, stacked
 from linmod.errors import LinmodError, listing
@@ -55,7 +55,7 @@ class Stamps:
                 ) from None
 
 
-class ShardedTable(Stream):
+class ShardedTable:
     def __init__(
         self, shards: Sequence[Shard], stamps: Stamps, spread: Callable[[Any, Sequence[Shard]], Iterable[Any]] = map
     ) -> None:
@@ -67,7 +67,6 @@ class ShardedTable(Stream):
         self.is_columnar = len(counts) == len(shards)
         self.row_count = sum(counts) if self.is_columnar else None
         self._types: dict[str, pl.DataType] = {}
-        self._top: dict[str, pl.Series] = {}
 
     def changed(self, **changes: Any) -> "ShardedTable":
         return ShardedTable([replace(shard, **changes) for shard in self.shards], self.stamps, self.spread)
@@ -94,14 +93,13 @@ class ShardedTable(Stream):
                 return pl.String()
             raise
 
-    def schema(self) -> pl.Schema:
-        return pl.Schema(self.types(self.names))
-
-    def first(self, columns: Sequence[str]) -> pl.DataFrame:
-        if new := [name for name in columns if name not in self._top]:
-            with closing(self._read(self._tops(), new)) as frames:
-                self._top |= leading(frames, HEAD_ROWS).to_dict()
-        return pl.DataFrame([self._top[name] for name in columns])
+    def top(self, columns: Sequence[str]) -> pl.DataFrame:
+        tops = (
+            replace(shard, rows=min(shard.rows, HEAD_ROWS)) if isinstance(shard, ColumnarShard) else shard
+            for shard in self.shards
+        )
+        with closing(self._read(tops, columns)) as frames:
+            return leading(frames, HEAD_ROWS)
 
     def frames(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
         return self._read(self._runs(), columns)
@@ -129,10 +127,6 @@ class ShardedTable(Stream):
         for _, (first, *others) in groupby(self.shards, layout):
             followers = tuple(shard for shard in others if isinstance(shard, ColumnarShard))
             yield replace(first, followers=followers) if isinstance(first, ColumnarShard) else first
-
-    def _tops(self) -> Iterator[Shard]:
-        for shard in self.shards:
-            yield replace(shard, rows=min(shard.rows, HEAD_ROWS)) if isinstance(shard, ColumnarShard) else shard
 
 
 def typed_frames(shard: Shard, types: Mapping[str, pl.DataType]) -> Generator[pl.DataFrame]:
@@ -166,26 +160,41 @@ def _check_names(shard: Shard, first: Shard) -> None:
         )
 
 
-def describe(source: Any, table: ShardedTable) -> None:
-    """Let the source say which files it reads, and how."""
-    first = table.shards[0]
-    source.paths, source.read_options = tuple(shard.path for shard in table.shards), first.options
-    source.variable_labels = first.table.variable_labels
-    source.parses_text = all(isinstance(shard, TextShard) for shard in table.shards)
+class OfFiles(Source):
+    """What the sources that read a `ShardedTable` share, wherever they do it."""
 
+    def use(self, table: ShardedTable) -> None:
+        self.table, first = table, table.shards[0]
+        self.paths, self.read_options = tuple(shard.path for shard in table.shards), first.options
+        self.variable_labels = first.table.variable_labels
+        self.parses_text = all(isinstance(shard, TextShard) for shard in table.shards)
 
-class StreamedFiles(StreamedSource):
-    def __init__(self, table: ShardedTable) -> None:
-        super().__init__(table)
-        self.table = table
-        describe(self, table)
+    def over(self, table: ShardedTable) -> Self:
+        """The same kind of source for another reading of the files."""
+        return type(self)(table)  # type: ignore[call-arg]
 
-    def as_given(self) -> "StreamedFiles":
-        return self if self.table.as_given is self.table else StreamedFiles(self.table.as_given)
+    def as_given(self) -> Self:
+        return self if self.table.as_given is self.table else self.over(self.table.as_given)
 
-    def expecting(self, kinds: Mapping[str, str]) -> "StreamedFiles":
+    def expecting(self, kinds: Mapping[str, str]) -> Self:
         """The same files, read to match the columns that a model was fitted on."""
-        return StreamedFiles(self.table.changed(expected=kinds))
+        return self.over(self.table.changed(expected=kinds))
+
+    def read_top(self, columns: Sequence[str]) -> pl.DataFrame:
+        return self.table.top(columns)
+
+    def schema(self) -> pl.Schema:
+        return pl.Schema(self.table.types(self.names))
+
+
+class StreamedFiles(OfFiles, StreamedSource):
+    def __init__(self, table: ShardedTable) -> None:
+        super().__init__(table.names)
+        self.use(table)
+        self.row_count = table.row_count
+
+    def read(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
+        return self.table.frames(columns)
 
 
 class _ShardStore:
@@ -193,13 +202,10 @@ class _ShardStore:
 
     def __init__(self, table: ShardedTable) -> None:
         self.table, self.names = table, table.names
-        self._rows: int | None = None
 
-    @property
+    @cached_property
     def row_count(self) -> int:
-        if self._rows is None:
-            self._rows = sum(shard.table.row_count for shard in self.table.shards)
-        return self._rows
+        return sum(shard.table.row_count for shard in self.table.shards)
 
     def load(self, names: Sequence[str]) -> list[pl.Series]:
         return self.table.whole(names).get_columns()
@@ -208,21 +214,16 @@ class _ShardStore:
         return self.table.as_given.whole(self.names).with_columns(table)
 
 
-class HeldFiles(FrameSource):
+class HeldFiles(OfFiles, FrameSource):
     """Files of ordinary size. A column is put together when it is first used, and then kept."""
 
     def __init__(self, table: ShardedTable) -> None:
         super().__init__(_ShardStore(table), Output())
-        self.table = table
+        self.use(table)
         self._shown: dict[str, pl.Series] = {}
-        describe(self, table)
         self.parses_text = table.shards[0].table.parses_text
 
     def take(self, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
         if new := [name for name in columns if name not in self._series and name not in self._shown]:
             self._shown |= self.table.as_given.whole(new).to_dict()
         return pl.DataFrame([(self._series | self._shown)[name].gather(positions) for name in columns])
-
-    def expecting(self, kinds: Mapping[str, str]) -> "HeldFiles":
-        """The same files, read to match the columns that a model was fitted on."""
-        return HeldFiles(self.table.changed(expected=kinds))

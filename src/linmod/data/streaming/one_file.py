@@ -1,6 +1,6 @@
 """One file of a table, read a batch at a time in the way that its format allows."""
 
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from linmod.data.files import FileStore, open_table
 from linmod.data.readers.delimited import DelimitedTable
 from linmod.data.readers.file import DataFile
 from linmod.data.readers.table import Table
-from linmod.data.streaming import scans
+from linmod.data.streaming.scans import FileRows, reading, scanned_in_groups
 
 _SCANS: dict[bytes, Any] = {b"PAR1": pl.scan_parquet, b"ARRO": pl.scan_ipc}  # by a file's first bytes
 
@@ -90,23 +90,15 @@ class ColumnarShard(Shard):
                 yield pl.DataFrame([table.from_typed(name, values).values for name, values in named])
 
     def _raw(self, places: list[int]) -> Generator[pl.DataFrame]:
-        files = [each for each in (self, *self.followers) if each.rows]
-        if not files:
+        def scan(*shards: ColumnarShard) -> pl.LazyFrame:
+            return _scan(self.scan, [each.path for each in shards]).select(pl.nth(places))
+
+        if not (shards := [each for each in (self, *self.followers) if each.rows]):
             yield pl.DataFrame(schema=self.schema)[:, places]
             return
-        first, total = files[0], sum(each.rows for each in files)
-        size = 0
-        if max(each.rows for each in files) * len(places) > scans.LARGE_GROUP:
-            size = scans.group_rows(_scan(self.scan, [first.path]).select(pl.nth(places[0])), str(first.path))
-        if size * len(places) > scans.LARGE_GROUP:
-            yield from scans.one_ahead(window for each in files for window in each._windows(places, size))
-        else:
-            query = _scan(self.scan, [each.path for each in files]).select(pl.nth(places)).slice(self.start, total)
-            yield from scans.scanned(query, f"{first.path} or a file after it" if files[1:] else str(first.path))
-
-    def _windows(self, places: list[int], size: int) -> Iterator[tuple[pl.LazyFrame, str]]:
-        query = _scan(self.scan, [self.path]).select(pl.nth(places))
-        return ((each, str(self.path)) for each in scans.windows(query, self.start, self.start + self.rows, size))
+        files = [FileRows(scan(each), range(each.start, each.start + each.rows), str(each.path)) for each in shards]
+        query = scan(*shards).slice(self.start, sum(each.rows for each in shards))
+        yield from scanned_in_groups(query, files[0].what + " or a file after it" * (len(files) > 1), files)
 
     def sample(self, columns: Sequence[str]) -> tuple[Self, pl.Schema, set[str]]:
         schema = next(replace(self, rows=0).frames(columns)).schema
@@ -123,7 +115,7 @@ def open_shard(path: Path, options: Mapping[str, Any], constants: Mapping[str, A
     shard = whole_shard(path, table, constants)
     if isinstance(table, DelimitedTable):
         return TextShard(**vars(shard))
-    with scans.reading(str(path)), path.open("rb") as file:
+    with reading(str(path)), path.open("rb") as file:
         if (scan := _SCANS.get(file.read(4))) is None:
             return replace(shard, kept=None)
         query = _scan(scan, [path])

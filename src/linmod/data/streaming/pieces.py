@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from linmod.arrays import Indices
-from linmod.data.columns import is_text, to_value
+from linmod.data.columns import is_text, to_values
 from linmod.data.source import Batch
 from linmod.errors import LinmodError
 
@@ -30,7 +30,7 @@ class Piece(NamedTuple):
 
     def batch(self, columns: Iterable[str]) -> Batch:
         series = [self.frame.get_column(name) for name in columns]
-        values = {each.name: to_value(each) for each in series}
+        values = to_values({each.name: each for each in series})
         complete = {each.name for each in series if _is_surely_complete(each)}
         if self.position is not None:
             return Batch(self.position, self.frame.height, values, complete)

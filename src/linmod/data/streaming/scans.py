@@ -1,15 +1,16 @@
 """The rows of a Polars query, a few frames at a time."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import polars as pl
 
 from linmod.errors import LinmodError
 
-# A scan keeps about ten row groups ready. Past this many cells in each, we ask for them one by one instead.
-LARGE_GROUP = 2_500_000
+_GROUPS_AHEAD = 10  # the row groups that a scan may keep ready
+LARGE_GROUP = 2_500_000  # cells; larger groups are asked for one by one
 _MOST_GROUP_ROWS = 1 << 21
 
 
@@ -28,29 +29,43 @@ def scanned(query: pl.LazyFrame, what: str) -> Generator[pl.DataFrame]:
         yield from query.collect_batches(lazy=True)
 
 
-def group_rows(query: pl.LazyFrame, what: str) -> int:
-    """The rows in a file's first row group, which is what the first frame of a scan holds."""
-    with closing(scanned(query.select(pl.nth(0)).head(_MOST_GROUP_ROWS), what)) as frames:
-        return next((frame.height for frame in frames if frame.height), 0)
+class FileRows(NamedTuple):
+    """The rows of a query that come from one Parquet or Arrow file."""
+
+    query: pl.LazyFrame
+    rows: range
+    what: str
 
 
-def windows(query: pl.LazyFrame, start: int, stop: int, size: int) -> Iterator[pl.LazyFrame]:
-    """At least one slice of the query."""
-    return (query.slice(low, min(size, stop - low)) for low in range(start, max(stop, start + 1), size))
+def scanned_in_groups(query: pl.LazyFrame, what: str, files: Sequence[FileRows]) -> Generator[pl.DataFrame]:
+    """`scanned`, in less memory if the files that hold the query's rows have large row groups."""
+    with reading(what):
+        large = LARGE_GROUP / len(query.collect_schema())
+    lengths = [len(file.rows) for file in files]
+    if sum(lengths) > _GROUPS_AHEAD * large and max(lengths) > large:
+        size = _group_rows(files[lengths.index(max(lengths))])
+        if size > large:
+            return _one_ahead(_groups(files, size))
+    return scanned(query, what)
 
 
-def one_ahead(queries: Iterable[tuple[pl.LazyFrame, str]]) -> Generator[pl.DataFrame]:
-    """Each query's result, while the next is being read."""
+def _group_rows(file: FileRows) -> int:
+    """The in-memory engine leaves each row group in a chunk of its own."""
+    with reading(file.what):
+        top = file.query.select(pl.nth(0)).slice(file.rows.start, _MOST_GROUP_ROWS).collect(engine="in-memory")
+    return max(top.to_series().chunk_lengths())
 
-    def collect(query: pl.LazyFrame, what: str) -> pl.DataFrame:
+
+def _groups(files: Sequence[FileRows], size: int) -> Iterator[pl.DataFrame]:
+    for query, rows, what in files:
         with reading(what):
-            return query.collect()
+            yield from (query.slice(start, min(size, rows.stop - start)).collect() for start in rows[::size])
 
+
+def _one_ahead(frames: Iterator[pl.DataFrame]) -> Generator[pl.DataFrame]:
+    """Each frame, while the next is being read."""
     with ThreadPoolExecutor(1) as reader:
-        coming = []
-        for query, what in queries:
-            coming.append(reader.submit(collect, query, what))
-            if len(coming) > 1:
-                yield coming.pop(0).result()
-        if coming:
-            yield coming.pop().result()
+        coming = reader.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = reader.submit(next, frames, None)
+            yield frame

@@ -6,14 +6,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from operator import add, methodcaller
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
 
 from linmod.arrays import Indices
 from linmod.data.foreign import own_series
-from linmod.data.output import frame_of
+from linmod.data.output import Output, frame_of
 from linmod.data.source import BATCH_ROWS, Batch, RowColumns, RowFrame, Source
 from linmod.data.streaming.pieces import Piece, picked, stacked
 from linmod.errors import LinmodError
@@ -37,21 +37,15 @@ class LazyRows(pl.LazyFrame):
     origin: "tuple[PiecewiseSource, Recipe] | None" = None  # other operations than these two lose it
 
     def drop(self, *columns: Any, **options: Any) -> pl.LazyFrame:
-        return (
-            self._followed_by(methodcaller("drop", *columns, **options))
-            if self.origin
-            else super().drop(*columns, **options)
-        )
+        return self._then("drop", *columns, **options)
 
     def rename(self, mapping: Any, **options: Any) -> pl.LazyFrame:
-        return (
-            self._followed_by(methodcaller("rename", mapping, **options))
-            if self.origin
-            else super().rename(mapping, **options)
-        )
+        return self._then("rename", mapping, **options)
 
-    def _followed_by(self, step: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.LazyFrame:
-        assert self.origin is not None
+    def _then(self, method: str, *arguments: Any, **options: Any) -> pl.LazyFrame:
+        step = methodcaller(method, *arguments, **options)
+        if self.origin is None:
+            return cast(pl.LazyFrame, step(super()))
         source, recipe = self.origin
         schema = step(pl.DataFrame(schema=recipe.schema)).schema
         return source.lazily(replace(recipe, work=lambda piece: step(recipe.work(piece)), schema=schema))
@@ -62,11 +56,13 @@ def origin_of(table: RowFrame) -> "tuple[PiecewiseSource, Recipe] | None":
 
 
 class PiecewiseSource(Source):
-    def __init__(self) -> None:
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names, self.output = names, Output()
         self.given: dict[str, pl.Series] = {}  # hidden columns, held in memory
+        self.top: dict[str, pl.Series] = {}  # the first rows of the columns that were asked for
 
     @abstractmethod
-    def first(self, columns: Sequence[str]) -> pl.DataFrame:
+    def read_top(self, columns: Sequence[str]) -> pl.DataFrame:
         """Exactly the first `HEAD_ROWS` rows, if there are as many."""
 
     @abstractmethod
@@ -93,7 +89,10 @@ class PiecewiseSource(Source):
         return self._first_piece(columns).batch(columns)
 
     def _first_piece(self, columns: Sequence[str]) -> Piece:
-        return with_given(Piece(self.first(self.stored(columns)), 0), self.given_among(columns))
+        stored = self.stored(columns)
+        if new := [name for name in stored if name not in self.top]:
+            self.top |= self.read_top(new).to_dict()
+        return with_given(Piece(pl.DataFrame([self.top[name] for name in stored]), 0), self.given_among(columns))
 
     def fold(
         self,
@@ -146,7 +145,7 @@ class PiecewiseSource(Source):
 
     def schema(self) -> pl.Schema:
         """Types that hold every row of every column."""
-        return self.first(self.names).schema
+        return self._first_piece(self.names).frame.schema
 
     def count_rows(self) -> int:
         if self.row_count is not None:
