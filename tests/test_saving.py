@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
+from reference.saved import models as released
 from support import REFERENCE, assert_close, cases, data, run_cli
 
 import linmod
@@ -17,7 +18,7 @@ from linmod.data import paths, writing
 from linmod.data.readers import records
 from linmod.data.readers.delimited import DelimitedTable
 from linmod.formula.functions import FUNCTIONS
-from linmod.saving.document import checksum
+from linmod.saving.document import VERSION, checksum
 from linmod.saving.schema import STATES
 
 CARS = linmod.dataset("mtcars")
@@ -92,9 +93,44 @@ def test_what_needs_no_rows_is_answered_and_the_rest_says_why(tmp_path):
         loaded.residuals()
 
 
-def test_version_1_still_loads():
-    fit = lm("mpg ~ poly(wt, 2) + factor(cyl) + scale(hp)", CARS)
-    assert_close(linmod.load(VERSION_1).predict(CARS, "prediction")["upper"], fit.predict(CARS, "prediction")["upper"])
+QUESTIONS = {
+    "tidy": lambda m: m.tidy(),
+    "glance": lambda m: m.glance(),
+    "vcov": lambda m: m.vcov(),
+    "predict": lambda m: m.predict(released.CARS.filter(pl.col("fl") != "c"), "prediction"),
+    "anova": lambda m: m.anova(type=2),
+    "drop1": lambda m: m.drop1(),
+    "standardized": lambda m: m.standardized(),
+    "means": lambda m: m.means("drv"),
+    "slopes": lambda m: m.slopes("displ"),
+    "vif": lambda m: m.vif(),
+    "history": lambda m: m.history,
+    "words": lambda m: f"{m.summary()}{m.equation()}{m.explain()}",
+    "effects": lambda m: [ax.get_title() for ax in m.plot("effects").axes],
+    "refit": lambda m: m.update(data=released.CARS).tidy(),
+}
+
+
+@pytest.mark.filterwarnings("ignore::linmod.LinmodWarning")
+@pytest.mark.parametrize("name", released.MODELS)
+def test_the_files_of_every_released_format_open_whole(name):
+    def answer(ask, model):
+        try:
+            return ask(model)
+        except LinmodError as error:
+            return error
+
+    fit, files = released.MODELS[name](), list(released.FOLDER.glob(f"{name}-*.json"))
+    assert len(files) == VERSION
+    for loaded in map(linmod.load, files):
+        answers = {question: (answer(ask, loaded), answer(ask, fit)) for question, ask in QUESTIONS.items()}
+        for question, (actual, expected) in answers.items():
+            if isinstance(expected, pl.DataFrame):
+                assert_frame_equal(actual, expected, rel_tol=1e-8, abs_tol=1e-10)
+            else:
+                assert repr(actual) == repr(expected), question
+        refused = {question for question, (actual, _) in answers.items() if isinstance(actual, LinmodError)}
+        assert refused <= {"history", "means", "slopes", "vif"}
 
 
 @pytest.mark.parametrize(
