@@ -8,7 +8,7 @@ import pytest
 from support import run_cli
 
 import linmod
-from linmod.cli import app
+from linmod.cli.app import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -40,5 +40,5 @@ def test_links_lead_somewhere(page):
 def test_the_reference_lists_everything_public():
     text = (ROOT / "docs" / "reference.md").read_text("utf-8")
     names = [*linmod.__all__, *(name for name in dir(linmod.Model) if not name.startswith("_"))]
-    names += [f"linmod {command.name}" for command in app.registered_commands]
+    names += [f"linmod {command}" for command in COMMANDS]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", text)] == []

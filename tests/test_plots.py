@@ -14,6 +14,7 @@ import pytest
 from drawn import marks, points, texts
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from support import assert_close, data, run_cli
 
@@ -22,6 +23,7 @@ from linmod import LinmodError, lm, plot
 from linmod.cli import plots as command
 from linmod.present.plots import KINDS, render
 from linmod.present.plots.axes import ShortNumbers
+from linmod.present.plots.figure import new_figure
 from linmod.views import clouds
 from linmod.views.bins import Bins
 
@@ -304,6 +306,56 @@ def test_figures_display_and_repeat(savings):
         assert_legible(savings.plot("qq"))
 
 
+def _pixels(figure):
+    figure.canvas.draw()
+    return np.array(figure.canvas.buffer_rgba())
+
+
+def test_ticks_look_the_same_once_they_are_asked_for_and_can_be_restyled(savings):
+    figure = savings.plot("residuals")
+    (ax,), stamped = figure.axes, _pixels(figure)
+    labels = ax.get_xticklabels() + ax.get_yticklabels()
+    assert (_pixels(figure) == stamped).all()
+    labels[1].set_color("#FF00FF")
+    assert 0 < (_pixels(figure) != stamped).any(axis=2).sum() < 200
+
+
+@pytest.mark.parametrize("text", ["Straße ±0.5 √σ jy", "$x^2$", "שלום", "e\u0301"])
+@pytest.mark.parametrize("angle", [0, 90])
+def test_letters_stand_where_matplotlib_puts_them(text, angle):
+    def ink(figure):
+        figure.text(0.5, 0.5, text, rotation=angle, ha="center", size=14)
+        rows, columns = np.nonzero(_pixels(figure)[..., 0] < 128)
+        return [rows.min(), rows.max(), columns.min(), columns.max()]
+
+    plain = Figure(figsize=(3, 3), dpi=100)
+    FigureCanvasAgg(plain)
+    with matplotlib.rc_context({"text.hinting": "none"}):
+        np.testing.assert_allclose(ink(new_figure(216, 216)), ink(plain), atol=2)
+
+
+def test_a_legend_reads_row_by_row():
+    figure = lm("hwy ~ displ + class", data("mpg")).plot("fit")
+    figure.draw_without_rendering()
+    entries = {text.get_text(): text.get_window_extent() for text in figure.axes[0].get_legend().get_texts()}
+    assert sorted(entries, key=lambda name: (-round(entries[name].y0 / 8), entries[name].x0)) == sorted(entries)
+
+
+def test_wide_ticks_keep_apart():
+    figure = lm("I(mpg / 1e5) ~ .", data("mtcars")).step().plot("selection")
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert all(right.x0 - left.x1 > 10 for left, right in itertools.pairwise(boxes))
+
+
+def test_command_takes_dates(capsys, tmp_path):
+    data("mixed").with_columns(day=pl.date(2020, 1, 1) + pl.duration(days=pl.int_range(120))).write_csv(
+        tmp_path / "d.csv"
+    )
+    arguments = "y ~ x * day", "--kind", "fit", "--at", "day=2020-02-01,2020-03-01", "-o", tmp_path / "a.svg"
+    assert run_cli(capsys, "plot", tmp_path / "d.csv", *arguments)[0] == 0
+    assert "2020-03-01" in (tmp_path / "a.svg").read_text("utf-8")
+
+
 def test_nothing_global_changes():
     script = """
 import sys, linmod, linmod.plot
@@ -371,7 +423,15 @@ def test_command(capsys, tmp_path, name, start, arguments):
         ("a.jpg", ["mpg ~ wt"], ".png, .svg or .pdf"),
         ("a.png", [], "needs a formula"),
         ("a.png", ["mpg ~ wt", "--kind", "pairs"], "takes no formula"),
-        ("a.png", ["mpg ~ wt", "--kind", "qq", "--segments"], "no option 'segments'"),
+        (
+            "a.png",
+            ["mpg ~ wt", "--kind", "qq", "--segments"],
+            "--kind qq, which takes --names",
+        ),
+        ("a.png", ["mpg ~ wt", "--kind", "vif", "--names", "all"], "--names does not go"),
+        ("a.png", ["--kind", "pair"], "Did you mean 'pairs'"),
+        ("a.png", ["mpg ~ wt", "--across", "0"], "--across must be"),
+        ("a.png", ["mpg ~ wt", "--dpi", "5000"], "--dpi must be"),
     ],
 )
 def test_command_refuses(capsys, tmp_path, name, arguments, message):

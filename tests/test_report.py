@@ -159,12 +159,11 @@ def test_the_ends_of_an_interval_differ():
 
 def test_command(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert run_cli(capsys, "report", "mtcars", "mpg ~ wt + drat", "--step", "--order", "qsec")[:2] == (
-        0,
-        "Wrote report.html\n",
-    )
+    options = "--step", "--order", "qsec", "--groups", "carb"
+    assert run_cli(capsys, "report", "mtcars", "mpg ~ wt + drat", *options)[:2] == (0, "Wrote report.html\n")
     page = Page(tmp_path / "report.html")
     assert "Drop drat" in page.sections["search"] and "order of qsec" in page.sections["checks"]
+    assert "groups of carb" in page.sections["checks"]
 
 
 @pytest.mark.parametrize(
@@ -198,6 +197,6 @@ def test_only_code_quotes_a_name(report):
 
 
 def test_clear_directions_come_first_and_what_has_no_estimate_last():
-    aliased, uncertain, clear = "I(2 * drat)", "drat", "wt"
-    said = term_sentences(lm(f"mpg ~ {uncertain} + {aliased} + {clear}", CARS)._fit)
-    assert [re.search(r"I\(2 \* drat\)|drat|wt", line)[0] for line in said] == [clear, uncertain, aliased]
+    aliased, uncertain, clear = "I(2 * drat)", "drat", "includes zero"
+    said = term_sentences(lm(f"mpg ~ {uncertain} + {aliased} + `{clear}`", CARS.rename({"wt": clear}))._fit)
+    assert [re.search(r"I\(2 \* drat\)|drat|includes zero", line)[0] for line in said] == [clear, uncertain, aliased]

@@ -1,14 +1,15 @@
 """`linmod check` and `linmod exceptions`."""
 
+import sys
 import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from linmod.cli.data_options import DataOptions
 from linmod.cli.model_options import ModelOptions
-from linmod.cli.shared import Formula, Json, print_json, with_groups
+from linmod.cli.shared import Formula, Groups, Json, Order, flag, inputs, option, output_option, print_json, with_groups
+from linmod.data.writing import table_path, write_table
+from linmod.errors import counted
 
 PROBLEM_EXIT = 3  # 1 is an error and 2 a wrong use of the command
 _PRINTED_ROWS = 20
@@ -23,7 +24,7 @@ def _cutoff(text: str | None) -> Any:
 
 
 def _cutoff_option(what: str, textbook: str) -> Any:
-    return typer.Option(metavar="N", help=f"{what}; 'textbook' is {textbook}.")
+    return option("N", f"{what}; 'textbook' is {textbook}.")
 
 
 @with_groups
@@ -31,15 +32,13 @@ def check(
     data: DataOptions,
     formula: Formula,
     options: ModelOptions,
-    order: Annotated[str | None, typer.Option(metavar="COLUMN", help="The time column, to check independence.")] = None,
-    groups: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Check independence within these groups, without clustering.")
-    ] = None,
+    order: Order = None,
+    groups: Groups = None,
     vif: Annotated[str | None, _cutoff_option("Warn of any VIF above N", "5")] = None,
     leverage: Annotated[str | None, _cutoff_option("Flag rows above N times the mean leverage", "2")] = None,
     cooks: Annotated[str | None, _cutoff_option("Flag rows with a Cook's distance above N", "4/(n-k-1)")] = None,
     dfbetas: Annotated[str | None, _cutoff_option("Flag rows with a DFBETAS above N", "2/sqrt(n)")] = None,
-    strict: Annotated[bool, typer.Option("--strict", help=f"Exit with {PROBLEM_EXIT} on a problem.")] = False,
+    strict: Annotated[bool, flag("--strict", f"Exit with {PROBLEM_EXIT} on a problem.")] = False,
     json: Json = False,
 ) -> None:
     """Say whether a fit can be trusted, and what to do if not.
@@ -54,7 +53,7 @@ def check(
     else:
         print(findings)
     if strict and findings.status == "problem":
-        raise typer.Exit(PROBLEM_EXIT)
+        sys.exit(PROBLEM_EXIT)
 
 
 @with_groups
@@ -62,30 +61,26 @@ def exceptions(
     data: DataOptions,
     formula: Formula,
     options: ModelOptions,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write the list: .xlsx, .csv or .parquet.")
-    ] = None,
-    level: Annotated[float, typer.Option(help="List the rows outside an interval of this level.")] = 0.95,
-    top: Annotated[int | None, typer.Option(metavar="N", help="Keep only the N worst rows.")] = None,
+    output: Annotated[Path | None, output_option("Write the list: .xlsx, .csv or .parquet.")] = None,
+    level: Annotated[float, option("SHARE", "List the rows outside an interval of this level.")] = 0.95,
+    top: Annotated[int | None, option("N", "Keep only the N worst rows.")] = None,
     json: Json = False,
 ) -> None:
     """List the rows that are far from what the other rows predict.
 
     Example: linmod exceptions savings "sr ~ ." -o exceptions.xlsx
     """
-    from linmod.data.writing import table_path, write_table
     from linmod.diagnostics import exceptions as listing
-    from linmod.errors import counted
     from linmod.present.diagnostic_tables import exceptions_lines, exceptions_summary
 
     source = data.source()
     if output is not None:
-        table_path(output, source.paths)
+        table_path(output, inputs(data, source))
     model = options.fit(formula, source)
     only_printed = output is None and not json and top is None
     found = listing.exceptions(model._fit, level, _PRINTED_ROWS if only_printed else top)
     if output is not None:
-        write_table(found.table, output, source.paths)
+        write_table(found.table, output)
     if json:
         print_json({"formula": model.formula, **vars(found)})
         return

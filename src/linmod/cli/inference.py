@@ -1,32 +1,23 @@
 """`linmod anova`."""
 
-from collections.abc import Callable
 from typing import Annotated
-
-import typer
 
 from linmod.cli.data_options import DataOptions
 from linmod.cli.model_options import ModelOptions
-from linmod.cli.shared import Json, print_json, with_groups
+from linmod.cli.shared import Formulas, Json, option, print_json, with_groups
 from linmod.errors import LinmodError
 from linmod.model import Model
 from linmod.model.inference import anova
+from linmod.present.anova_table import anova_text
+from linmod.present.numbers import significant
+from linmod.present.summary import rows_note
 
-_Formulas = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="FORMULA...", help="One R formula, or several nested ones; later ones may be like '. ~ . + x'."
-    ),
-]
-_Type = Annotated[
-    str | None,
-    typer.Option("--type", metavar="1|2|3", help="Sums of squares: 1 (sequential, the default), 2 or 3."),
-]
+_Type = Annotated[str | None, option("1|2|3", "Sums of squares: 1 (sequential, the default), 2 or 3.")]
 
 
 @with_groups
 def command(
-    data: DataOptions, formulas: _Formulas, options: ModelOptions, type: _Type = None, json: Json = False
+    data: DataOptions, formulas: Formulas, options: ModelOptions, type: _Type = None, json: Json = False
 ) -> None:
     """Test each term of a model, or nested models against each other.
 
@@ -34,21 +25,17 @@ def command(
     """
     if type is not None and len(formulas) > 1:
         raise LinmodError("--type is for the terms of one model. Give one formula, or leave --type out.")
-    source, models = data.source(), list[Model]()
-    for formula in formulas:
-        is_change = models and formula.partition("~")[0].strip() in ("", ".")
-        models.append(models[-1].update(formula) if is_change else options.fit(formula, source))
+    models = options.fit_each(formulas, data.source())
     if len(models) > 1:
         _show_nested(models, json)
     else:
         _show_terms(models[0], type or "1", json)
+    if not json and (note := rows_note(models[0]._fit)):
+        print(note)
 
 
 def _show_terms(model: Model, type: str, json: bool) -> None:
     from linmod.inference.anova import NUMERALS, checked_type, sums_of_squares
-    from linmod.present.anova_table import anova_text
-    from linmod.present.numbers import significant
-    from linmod.present.summary import rows_note
 
     kind, fit = checked_type(type), model._fit
     table, totals = model.anova(kind), fit.output.table(sums_of_squares(fit))  # type: ignore[arg-type]
@@ -59,22 +46,15 @@ def _show_terms(model: Model, type: str, json: bool) -> None:
     print(anova_text(heading, table["term"].to_list(), table.to_dict(as_series=False)))
     sums = (f"{name.lower()} {significant(size, 6)} on {df} DF" for name, df, size in totals[:, :3].iter_rows())
     print(f"\nSums of squares: {', '.join(sums)}")
-    if fit.tally.used < fit.tally.read:
-        print(rows_note(fit))
 
 
 def _show_nested(models: list[Model], json: bool) -> None:
-    from linmod.present.anova_table import anova_text
-    from linmod.present.summary import rows_note
-
-    table, fit = anova(*models), models[0]._fit
+    table = anova(*models)
     if json:
         print_json({"formulas": [model.formula for model in models], "anova": table})
         return
     heading = ["Analysis of Variance Table", "", *(f"Model {i}: {each.formula}" for i, each in enumerate(models, 1))]
     print(anova_text(heading, [str(i + 1) for i in range(len(models))], table.to_dict(as_series=False)))
-    if fit.tally.used < fit.tally.read:
-        print(f"\n{rows_note(fit)}")
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"anova": command}
+COMMANDS = {"anova": command}

@@ -1,38 +1,30 @@
 """`linmod report` and `linmod table`."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from linmod.cli.data_options import DataOptions
 from linmod.cli.model_options import ModelOptions
-from linmod.cli.shared import Formula, with_groups
+from linmod.cli.shared import Formula, Formulas, Groups, Order, flag, inputs, option, output_option, with_groups
 from linmod.errors import LinmodError, choose
-from linmod.model import Model
 from linmod.model.report import table
 
 _FORMATS = ("text", "markdown", "html", "latex")
+_CRITERIA = "aic (default), bic, adj_r_squared, cp, press or p"
 
 
 @with_groups
 def report_command(
     data: DataOptions,
     formula: Formula,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The page to write.")] = Path(
-        "report.html"
-    ),
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The page's heading.")] = None,
-    step: Annotated[bool, typer.Option("--step", help="First choose among the terms by a stepwise search.")] = False,
-    criterion: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of --step: aic (default), bic, adj_r_squared, cp, press or p.")
-    ] = None,
-    order: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="The rows' time order, to check their independence.")
-    ] = None,
+    output: Annotated[Path, output_option("The page to write.")] = Path("report.html"),
+    title: Annotated[str | None, option("TEXT", "The page's heading.")] = None,
+    step: Annotated[bool, flag("--step", "First choose among the terms by a stepwise search.")] = False,
+    criterion: Annotated[str | None, option("NAME", f"Of --step: {_CRITERIA}.")] = None,
+    order: Order = None,
+    groups: Groups = None,
     *,
     options: ModelOptions,
 ) -> None:
@@ -45,11 +37,11 @@ def report_command(
     if criterion is not None and not step:
         raise LinmodError("--criterion belongs to a search. Add --step, or leave it out.")
     source = data.source()
-    report_path(output, source.paths)
+    report_path(output, inputs(data, source))
     model = options.fit(formula, source)
     if step:
         model = model.step(criterion=criterion or "aic")
-    model.report(output, title=title, order=order)
+    model.report(output, title=title, order=order, cluster=groups)
     print(f"Wrote {output}")
 
 
@@ -57,25 +49,15 @@ def report_command(
 class TableOptions:
     """The options of `linmod.table`."""
 
-    name: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="A model's heading; give one for each.")] = None
-    uncertainty: Annotated[
-        str, typer.Option(metavar="KIND", help="What stands under an estimate: se, ci, t, p or none.")
-    ] = "se"
-    level: Annotated[float, typer.Option(help="The confidence level of the intervals.")] = 0.95
-    stars: Annotated[str, typer.Option(metavar="P,P,P", help="The p-values that earn stars, or none.")] = (
-        "0.05,0.01,0.001"
-    )
-    digits: Annotated[int | None, typer.Option(help="Decimals; by default 3, and more where needed.")] = None
-    label: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=TEXT", help="Words for a variable or level. May be repeated.")
-    ] = None
-    omit: Annotated[
-        list[str] | None, typer.Option(metavar="TERM", help="Show a term only as Yes or No. May be repeated.")
-    ] = None
-    measures: Annotated[
-        str | None, typer.Option(metavar="LIST", help="The fit measures, such as nobs,r_squared,statistic,bic.")
-    ] = None
-    title: Annotated[str, typer.Option(metavar="TEXT", help="The caption.")] = ""
+    name: Annotated[list[str] | None, option("TEXT", "A model's heading; give one for each.")] = None
+    uncertainty: Annotated[str, option("KIND", "What stands under an estimate: se, ci, t, p or none.")] = "se"
+    level: Annotated[float, option("SHARE", "The confidence level of the intervals.")] = 0.95
+    stars: Annotated[str, option("P,P,P", "The p-values that earn stars, or none.")] = "0.05,0.01,0.001"
+    digits: Annotated[int | None, option("N", "Decimals; by default 3, and more where needed.")] = None
+    label: Annotated[list[str] | None, option("NAME=TEXT", "Words for a variable or level. Repeatable.")] = None
+    omit: Annotated[list[str] | None, option("TERM", "Show a term only as Yes or No. Repeatable.")] = None
+    measures: Annotated[str | None, option("LIST", "The fit measures, such as nobs,r_squared,statistic,bic.")] = None
+    title: Annotated[str, option("TEXT", "The caption.")] = ""
 
     def arguments(self) -> dict[str, Any]:
         try:
@@ -107,14 +89,9 @@ def _label(pair: str) -> tuple[str, str]:
 @with_groups
 def table_command(
     data: DataOptions,
-    formulas: Annotated[
-        list[str], typer.Argument(metavar="FORMULA...", help='One for each model; ". ~ . + x" extends the last.')
-    ],
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="A .txt, .md, .html, .tex, .docx or .xlsx file."),
-    ] = None,
-    format: Annotated[str | None, typer.Option(metavar="KIND", help=f"Print as: {', '.join(_FORMATS)}.")] = None,
+    formulas: Formulas,
+    output: Annotated[Path | None, output_option("A .txt, .md, .html, .tex, .docx or .xlsx file.")] = None,
+    format: Annotated[str | None, option("KIND", f"Print as: {', '.join(_FORMATS)}.")] = None,
     *,
     look: TableOptions,
     options: ModelOptions,
@@ -129,12 +106,8 @@ def table_command(
         raise LinmodError("the output file's suffix names its format. Leave out --format or --output.")
     kind, arguments, source = choose("--format", format or "text", _FORMATS), look.arguments(), data.source()
     if output is not None:
-        table_path(output, source.paths)
-    models: list[Model] = []
-    for formula in formulas:
-        extends = models and formula.partition("~")[0].strip() in (".", "")
-        models.append(models[-1].update(formula) if extends else options.fit(formula, source))
-    made = table(*models, **arguments)
+        table_path(output, inputs(data, source))
+    made = table(*options.fit_each(formulas, source), **arguments)
     if output is None:
         print(getattr(made, f"to_{kind}")())
     else:
@@ -142,4 +115,4 @@ def table_command(
         print(f"Wrote {output}")
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"report": report_command, "table": table_command}
+COMMANDS = {"report": report_command, "table": table_command}

@@ -1,43 +1,37 @@
 """`linmod select`."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Annotated, Any
-
-import typer
 
 from linmod.cli.data_options import DataOptions
 from linmod.cli.model_options import ModelOptions
-from linmod.cli.shared import Formula, Json, model_document, print_json, with_groups
+from linmod.cli.shared import Formula, Json, Save, inputs, model_document, option, print_json, with_groups
 from linmod.data.output import frame_of
+from linmod.data.writing import output_path
 from linmod.errors import LinmodError, choose
 from linmod.model import Model
 from linmod.present.selection import SubsetsProgress, path_text, subsets_text
 
-_Text = str | None
+_METHODS = (
+    "step; rfe, for recursive elimination; or subsets, for the best model of each size, of which --criterion (here "
+    "bic by default) picks one."
+)
 
 
 @dataclass(frozen=True)
 class SearchOptions:
     """The options of the three searches."""
 
-    direction: Annotated[_Text, typer.Option(metavar="NAME", help="step: both (default), backward or forward.")] = None
-    criterion: Annotated[
-        _Text,
-        typer.Option(metavar="NAME", help="step: aic (default), bic, adj_r_squared, cp, press or p."),
-    ] = None
-    lower: Annotated[_Text, typer.Option(metavar="TERMS", help='step: terms that are always in, such as "~ x".')] = None
-    upper: Annotated[_Text, typer.Option(metavar="TERMS", help='step: terms that may be added, such as "~ .^2".')] = (
-        None
-    )
-    enter: Annotated[float | None, typer.Option(metavar="LEVEL", help="step by p: the level to add a term.")] = None
-    stay: Annotated[float | None, typer.Option(metavar="LEVEL", help="step by p: the level to keep a term.")] = None
-    adjust: Annotated[_Text, typer.Option(metavar="NAME", help="step by p: holm, bonferroni or fdr.")] = None
-    steps: Annotated[int | None, typer.Option(metavar="N", help="step: the most moves to make.")] = None
-    keep: Annotated[
-        _Text, typer.Option(metavar="N|TERMS", help="rfe: how many terms to keep. subsets: terms that are always in.")
-    ] = None
-    max_size: Annotated[int | None, typer.Option(metavar="N", help="subsets: the most terms in a model.")] = None
+    direction: Annotated[str | None, option("NAME", "step: both (default), backward or forward.")] = None
+    criterion: Annotated[str | None, option("NAME", "step: aic (default), bic, adj_r_squared, cp, press or p.")] = None
+    lower: Annotated[str | None, option("TERMS", 'step: terms that are always in, such as "~ x".')] = None
+    upper: Annotated[str | None, option("TERMS", 'step: terms that may be added, such as "~ .^2".')] = None
+    enter: Annotated[float | None, option("LEVEL", "step by p: the level to add a term.")] = None
+    stay: Annotated[float | None, option("LEVEL", "step by p: the level to keep a term.")] = None
+    adjust: Annotated[str | None, option("NAME", "step by p: holm, bonferroni or fdr.")] = None
+    steps: Annotated[int | None, option("N", "step: the most moves to make.")] = None
+    keep: Annotated[str | None, option("N|TERMS", "rfe: how many terms to keep. subsets: those always in.")] = None
+    max_size: Annotated[int | None, option("N", "subsets: the most terms in a model.")] = None
 
 
 _OPTIONS = {
@@ -51,21 +45,14 @@ _OPTIONS = {
 def command(
     data: DataOptions,
     formula: Formula,
-    method: Annotated[
-        str,
-        typer.Option(
-            metavar="NAME",
-            help="step; rfe, for recursive elimination; or subsets, for the best model of each size, of which "
-            "--criterion (here bic by default) picks one.",
-        ),
-    ] = "step",
+    method: Annotated[str, option("NAME", _METHODS)] = "step",
     *,
     search: SearchOptions,
-    folds: Annotated[_Text, typer.Option(metavar="N|loo", help="Also cross-validate the whole search.")] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Chooses the folds.")] = 0,
-    group: Annotated[_Text, typer.Option(metavar="COLUMN", help="Hold rows out by this column's groups.")] = None,
+    folds: Annotated[str | None, option("N|loo", "Also cross-validate the whole search.")] = None,
+    seed: Annotated[int, option("N", "Chooses the folds.")] = 0,
+    group: Annotated[str | None, option("COLUMN", "Hold rows out by this column's groups.")] = None,
     options: ModelOptions,
-    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the selected model as JSON.")] = None,
+    save: Save = None,
     json: Json = False,
 ) -> None:
     """Choose a model's terms, and print the path and the final summary.
@@ -78,7 +65,10 @@ def command(
         owners = " or ".join(other for other, names in _OPTIONS.items() if name in names)
         raise LinmodError(f"--{name.replace('_', '-')} does not go with --method {method}. It belongs to {owners}.")
     folding: dict[str, Any] = {"folds": _number(folds or "10"), "seed": seed, "group": group}
-    model, by_size = _selected(options.fit(formula, data.source()), method, given, folding)
+    source = data.source()
+    if save is not None:
+        output_path(save, inputs(data, source))  # before the search, which may be long
+    model, by_size = _selected(options.fit(formula, source), method, given, folding)
     found = model._fit.search
     assert found is not None
     held_out = model.cross_validate(**folding) if folds is not None or group is not None else None

@@ -24,8 +24,7 @@ def anova_text(heading: Sequence[str], names: Sequence[str], table: Mapping[str,
     columns = [["", *names], *([title, *_cells(key, table[key])] for key, title in _HEADERS.items() if key in table)]
     marks = ["" if p_value is None else numbers.stars(p_value) for p_value in table["p_value"]]
     rows = list(zip(*columns, ["", *marks], strict=True))
-    legend = ["---", f"Signif. codes:  {numbers.STAR_LEGEND}"] if any(marks) else []
-    return "\n".join([*heading, *numbers.aligned(rows, left=(0, len(columns))), *legend])
+    return "\n".join([*heading, *numbers.aligned(rows, left=(0, len(columns))), *numbers.star_legend(marks)])
 
 
 def _cells(key: str, column: Sequence[Any]) -> list[str]:

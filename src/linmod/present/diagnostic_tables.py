@@ -1,7 +1,6 @@
 """How the collinearity measures and the list of exceptions print."""
 
 from dataclasses import dataclass
-from html import escape
 
 import polars as pl
 
@@ -11,6 +10,7 @@ from linmod.diagnostics.collinearity import Measures
 from linmod.diagnostics.exceptions import Exceptions
 from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.errors import counted
+from linmod.present import html
 from linmod.present.numbers import aligned, common_format, general
 from linmod.present.phrases import number
 
@@ -57,25 +57,16 @@ class Collinearity:
         return "\n\n".join("\n".join([title, *aligned(rows, gap="  ")]) for title, rows in self._tables().items())
 
     def _repr_html_(self) -> str:
-        def table(title: str, rows: list[tuple[str, ...]]) -> str:
-            lines = ("".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) for row, tag in _tagged(rows))
-            return f"<table><caption>{title}</caption>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>"
-
-        tables = "".join(table(title, rows) for title, rows in self._tables().items())
-        return notebook_html(tables)
+        return notebook_html("".join(html.table(title, rows) for title, rows in self._tables().items()))
 
 
-def _tagged(rows: list[tuple[str, ...]]) -> list[tuple[tuple[str, ...], str]]:
-    return [(row, "td" if i else "th") for i, row in enumerate(rows)]
-
-
-def exceptions_summary(found: Exceptions) -> str:
+def exceptions_summary(found: Exceptions, p_name: str = "p_adjusted") -> str:
     """'4 rows outside their 95% intervals, where chance alone would give about 2.5.'"""
     beyond = int((found.table["p_adjusted"] < SIGNIFICANCE).sum())
     is_cut = beyond == len(found.table) < found.count
     return (
         f"{counted(found.count, 'row')} outside the {100 * found.level:.6g}% interval that the other rows predict, "
-        f"where chance alone would give about {number(found.by_chance)}. Too far out for chance (p_adjusted below "
+        f"where chance alone would give about {number(found.by_chance)}. Too far out for chance ({p_name} below "
         f"{SIGNIFICANCE}): {'at least ' * is_cut}{f'{beyond:,}' if beyond else 'none'}."
     )
 

@@ -1,7 +1,7 @@
 """Numbers as R prints them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from linmod.arrays import EPSILON
 
@@ -11,6 +11,11 @@ STAR_LEGEND = "0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
 
 def stars(p_value: float) -> str:
     return next((mark for limit, mark in STARS if p_value <= limit), "")
+
+
+def star_legend(marks: Iterable[str]) -> list[str]:
+    """The lines under a table with these stars; none if it has none."""
+    return ["---", f"Signif. codes:  {STAR_LEGEND}"] if any(marks) else []
 
 
 def _needed(value: float, digits: int) -> tuple[int, int]:

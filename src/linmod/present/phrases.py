@@ -1,4 +1,4 @@
-"""The pieces that the findings' sentences are made of."""
+"""The pieces that sentences are made of."""
 
 import json
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import Any
 
 from linmod.diagnostics.findings import Finding, Status
 from linmod.errors import listing
+from linmod.formula.tree import Name, Node
 from linmod.present.numbers import significant
 
 HEADLINE = 45
@@ -21,9 +22,19 @@ def titled(template: str, name: object) -> str:
     return template.format(text if len(text) <= room else text[: room - 1] + "…")
 
 
-def quoted(text: str) -> str:
-    """As Python spells it, in double quotes."""
-    return json.dumps(text, ensure_ascii=False)
+def quoted(value: object) -> str:
+    """As Python spells it, with text in double quotes."""
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+
+
+def bare(name: str) -> str:
+    """Without the backticks that only a formula needs."""
+    return name[1:-1] if name.count("`") == 2 and name[0] == name[-1] == "`" else name
+
+
+def is_values(role: str, node: Node) -> bool:
+    """Whether an option such as `weights` was given as values, and so has no name or expression to show."""
+    return isinstance(node, Name) and node.name == f"({role})"
 
 
 def update(formula: str) -> str:

@@ -1,9 +1,9 @@
 """A search's path, its progress, and the result of cross-validation, as text."""
 
-import html
 import math
 import sys
 from collections.abc import Mapping, Sequence
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 from linmod.data.output import Output, Table
@@ -148,4 +148,4 @@ class CrossValidation:
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        return f"<pre>{escape(repr(self))}</pre>"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,9 +27,16 @@ _FACTORS = ("factor", "as.factor", "ordered", "as.ordered", "as.character")
 _UNITS = {None: "unit", "date": "day", "datetime": "second", "duration": "second"}
 
 
+class Sentence(NamedTuple):
+    text: str
+    estimates: Sequence[Estimate] = ()  # those that it states
+    is_relative: bool = False  # it speaks of the response in percent
+
+
 def explain(fit: Fit, level: float = 0.95) -> Text:
-    lines, terms = sentences(fit, level), fit.design.terms
-    if (log := _logarithm(terms.variables[str(terms.response)])) and any("% in " in line for line in lines):
+    said, terms = sentences(fit, level), fit.design.terms
+    lines = [each.text for each in said]
+    if (log := _logarithm(terms.variables[str(terms.response)])) and any(each.is_relative for each in said):
         lines.append(f"As the response is a logarithm, the average is the geometric mean of {log.of}.")
     if fit.covariance.middle is not None:
         lines.append(f"The intervals use these standard errors: {fit.covariance.name}.")
@@ -39,11 +47,19 @@ def explain(fit: Fit, level: float = 0.95) -> Text:
     return Text("\n".join(lines))
 
 
-def sentences(fit: Fit, level: float = 0.95) -> list[str]:
+def sentences(fit: Fit, level: float = 0.95) -> list[Sentence]:
     writer = _Writer(fit, check_level(level))
-    return [line for each in readings(fit, level, _MOST_COMPARISONS) for line in writer.lines(each)] or [
-        writer.average()
-    ]
+    said = [line for each in readings(fit, level, _MOST_COMPARISONS) for line in writer.lines(each)]
+    return said or [Sentence(writer.average())]
+
+
+def clearest_first(said: Sequence[Sentence]) -> list[str]:
+    """Those that state a clear direction, then an uncertain one, then none."""
+
+    def doubt(sentence: Sentence) -> int:
+        return min((each.low <= 0 <= each.high for each in sentence.estimates if not math.isnan(each.value)), default=2)
+
+    return [each.text for each in sorted(said, key=doubt)]
 
 
 @dataclass(frozen=True)
@@ -91,19 +107,19 @@ class _Writer:
         mean, less = estimate_of(self.fit, np.ones(1), self.level), "".join(f" less {each}" for each in terms.offsets)
         return f"The mean of {terms.response}{less} is {significant(mean.value)}{self._interval(mean)}."
 
-    def lines(self, reading: Reading) -> list[str]:
+    def lines(self, reading: Reading) -> list[Sentence]:
         name = ":".join(reading.term)
         if reading.curved_in:
             return [self._curve(name, reading)]
         if curves := [label for label in reading.given if self._has_columns(label)]:
-            return [
-                f"The term {name} interacts with the curve {_joined(curves)} and cannot be read alone; see means()."
-            ]
+            remark = f"interacts with the curve {_joined(curves)} and cannot be read alone"
+            return [Sentence(f"The term {name} {remark}; see means().")]
         if not reading.comparisons[0].steps:
-            return [f"The term {name} gives each combination of {_joined(reading.term)} its own mean; see means()."]
+            remark = f"gives each combination of {_joined(reading.term)} its own mean"
+            return [Sentence(f"The term {name} {remark}; see means().")]
         lines = [self._sentence(each, reading) for each in reading.comparisons]
         if reading.unlisted:
-            lines.append(f"The term {name} has {counted(reading.unlisted, 'more comparison')}; see tidy().")
+            lines.append(Sentence(f"The term {name} has {counted(reading.unlisted, 'more comparison')}; see tidy()."))
         return lines
 
     def _has_columns(self, label: str) -> bool:
@@ -111,7 +127,7 @@ class _Writer:
         variable = self.fit.design.variables[label]
         return isinstance(variable, Numeric) and len(variable.suffixes) > 1
 
-    def _sentence(self, comparison: Comparison, reading: Reading) -> str:
+    def _sentence(self, comparison: Comparison, reading: Reading) -> Sentence:
         steps = sorted(comparison.steps, key=lambda step: step.level is not None)
         estimate = self._scaled(comparison.estimate, math.prod(self._step(step)[1] for step in steps))
         subject = self._subject(steps[:-1] or steps)
@@ -120,7 +136,7 @@ class _Writer:
         if math.isnan(estimate.value):
             what = f"how {subject} changes {self._further(steps[-1])}" if len(steps) > 1 else subject
             text = f"{conditions}these rows cannot determine {what}, as columns are aliased."
-            return text[0].upper() + text[1:]
+            return Sentence(text[0].upper() + text[1:])
         if len(steps) > 1:
             claim = f"{subject} is {amount} {'lower' if falls else 'higher'} {self._further(steps[-1])}"
         else:
@@ -129,7 +145,7 @@ class _Writer:
         text = f"{conditions}{claim}{self._interval_of_size(estimate)}{self._held(reading.held)}."
         if self._includes_zero(estimate):
             text += " The interval includes zero, so the direction is uncertain."
-        return text[0].upper() + text[1:]
+        return Sentence(text[0].upper() + text[1:], [estimate], is_relative=self.log is not None)
 
     def _subject(self, steps: Sequence[Step]) -> str:
         words = _joined([self._step(step)[0] for step in steps])
@@ -208,18 +224,20 @@ class _Writer:
             return f", holding the other {len(labels):,} predictors constant"
         return f", holding {_joined(labels)} constant" if labels else ""
 
-    def _curve(self, name: str, reading: Reading) -> str:
+    def _curve(self, name: str, reading: Reading) -> Sentence:
         """A term that moves together with others is read through the slope that they give jointly."""
         text = f"The term {name} is part of a curve in {_joined(reading.curved_in)} and cannot be read alone."
+        stated: list[Estimate] = []
         for column in (each for each in reading.curved_in if each not in self.curves):
             self.curves.add(column)
-            slopes = [
-                f"{significant(slope.value)} at {column} = {value_text(float(f'{at:.4g}'))}{self._interval(slope)}"
-                + ", where the interval includes zero" * self._includes_zero(slope)
-                for at, slope in slopes_along(self.fit, column, self.level)
-            ]
-            if slopes:
+            if slopes := list(slopes_along(self.fit, column, self.level)):
+                stated += [slope for _, slope in slopes]
+                values = "; ".join(
+                    f"{significant(slope.value)} at {column} = {value_text(float(f'{at:.4g}'))}{self._interval(slope)}"
+                    + ", where the interval includes zero" * self._includes_zero(slope)
+                    for at, slope in slopes
+                )
                 has_others = any(each != [column] for each in inputs_of(self.fit).values())
                 others = ", with the other predictors at typical values," * has_others
-                text += f" The slope of {self.fit.design.terms.response} on {column}{others} is {'; '.join(slopes)}."
-        return text
+                text += f" The slope of {self.fit.design.terms.response} on {column}{others} is {values}."
+        return Sentence(text, stated)

@@ -12,10 +12,11 @@ from linmod.data.notebook import notebook_html
 from linmod.design.variables import Numeric
 from linmod.errors import counted
 from linmod.fit import Fit
-from linmod.formula.tree import Name, deparse, quote_string
+from linmod.formula.tree import deparse, quote_string
 from linmod.inference import coefficients, fitted
 from linmod.inference.measures import Glance, glance
-from linmod.present import numbers
+from linmod.present import html, numbers
+from linmod.present.phrases import is_values
 
 _HEADER = ("", "Estimate", "Std. Error", "t value", "Pr(>|t|)", "")
 _QUARTILES = ("Min", "1Q", "Median", "3Q", "Max")
@@ -43,43 +44,22 @@ class Summary:
         lines += ["", self.coefficient_title]
         if self.coefficients:
             lines += numbers.aligned([_HEADER, *self.coefficients], left=(0, 5))
-        if self._has_stars:
-            lines += ["---", f"Signif. codes:  {numbers.STAR_LEGEND}"]
+        lines += numbers.star_legend(row[-1] for row in self.coefficients)
         return "\n".join([*lines, "", *self.measures, *([""] if self.notes else []), *self.notes])
-
-    @property
-    def _has_stars(self) -> bool:
-        return any(row[-1] for row in self.coefficients)
 
     def _repr_html_(self) -> str:
         parts = [f"<p><code>{escape(self.call)}</code></p>"]
         if self.residuals:
-            names, values = zip(*self.residuals, strict=True)
-            parts.append(_html_table(self.residual_title, names, [values], left=()))
-        parts.append(_html_table(self.coefficient_title, _HEADER, self.coefficients, left=(0, 5)))
-        legend = [f"Signif. codes: {numbers.STAR_LEGEND}"] if self._has_stars else []
-        parts += [f"<p>{'<br>'.join(map(escape, lines))}</p>" for lines in (legend, self.measures, self.notes) if lines]
-        return notebook_html("".join(parts))
-
-
-def _html_table(title: str, header: tuple[str, ...], rows: list[tuple[str, ...]], left: tuple[int, ...]) -> str:
-    def line(tag: str, cells: tuple[str, ...]) -> str:
-        sides = ("left" if j in left else "right" for j in range(len(cells)))
-        cells_html = (
-            f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>' for side, cell in zip(sides, cells, strict=True)
-        )
-        return f"<tr>{''.join(cells_html)}</tr>"
-
-    caption = f'<caption style="caption-side:top;text-align:left">{escape(title)}</caption>'
-    body = "".join(line("td", row) for row in rows)
-    return f"<table>{caption}<thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+            parts.append(html.table(self.residual_title, list(zip(*self.residuals, strict=True)), left=()))
+        parts.append(html.table(self.coefficient_title, [_HEADER, *self.coefficients], left=(0, 5)))
+        legend = numbers.star_legend(row[-1] for row in self.coefficients)[1:]
+        return notebook_html("".join([*parts, *map(html.paragraph, (legend, self.measures, self.notes))]))
 
 
 def call_text(fit: Fit) -> str:
     request = fit.design.request
     roles = (
-        f"{role} = {'<values>' if isinstance(node, Name) and node.name == f'({role})' else deparse(node)}"
-        for role, node in request.roles.items()
+        f"{role} = {'<values>' if is_values(role, node) else deparse(node)}" for role, node in request.roles.items()
     )
     covariance = (
         f"{name} = {quote_string(value) if isinstance(value, str) else value}"
@@ -159,7 +139,7 @@ def _measures(fit: Fit, measures: Glance) -> list[str]:
     return lines
 
 
-def notes(fit: Fit) -> list[str]:
+def notes(fit: Fit, of_rows: bool = True) -> list[str]:
     """What R's summary leaves unsaid."""
     lines = []
     if fit.covariance.middle is not None:
@@ -169,8 +149,8 @@ def notes(fit: Fit) -> list[str]:
             f"The terms were chosen by {fit.search.description} on these same rows, so the p-values are optimistic. "
             "cross_validate() repeats the search on held-out rows."
         )
-    if fit.tally.used < fit.tally.read:
-        lines.append(rows_note(fit))
+    if of_rows and (left_out := rows_note(fit)):
+        lines.append(left_out)
     aliased = list(coefficients.aliased(fit).items())
     lines += [_aliased_note(name, parts) for name, parts in aliased[:_MOST_EXPLAINED]]
     if len(aliased) > _MOST_EXPLAINED:
@@ -184,15 +164,16 @@ def notes(fit: Fit) -> list[str]:
 
 
 def rows_note(fit: Fit) -> str:
-    tally = fit.tally
-    return f"Left out {tally.read - tally.used:,} of {counted(tally.read, 'row')}: {tally.reasons()}."
+    """Empty if every row was used."""
+    tally, left_out = fit.tally, fit.tally.read - fit.tally.used
+    return f"Left out {left_out:,} of {counted(tally.read, 'row')}: {tally.reasons()}." if left_out else ""
 
 
-def linear_sum(parts: Mapping[str, float], digits: int = 4) -> str:
+def _linear_sum(parts: Mapping[str, float]) -> str:
     """'2 * x - z + 1'; the intercept stands as a bare number."""
     text = ""
     for name, weight in parts.items():
-        size = numbers.general(abs(weight), digits)
+        size = numbers.general(abs(weight))
         term = size if name == "(Intercept)" else name if size == "1" else f"{size} * {name}"
         text += (" - " if weight < 0 else " + ") + term
     return text[3:] if text.startswith(" +") else "-" + text[3:]
@@ -203,4 +184,4 @@ def _aliased_note(name: str, parts: dict[str, float]) -> str:
         return f"Aliased: {name} is zero in every row used."
     shown = dict(list(parts.items())[:8])
     more = f" + {counted(len(parts) - len(shown), 'more column')}" if len(parts) > len(shown) else ""
-    return f"Aliased: {name} = {linear_sum(shown)}{more}."
+    return f"Aliased: {name} = {_linear_sum(shown)}{more}."

@@ -44,15 +44,9 @@ class Points(NamedTuple):
         return Points(self.positions[rows], self.x[rows], self.y[rows], self.counts[rows], extras)
 
     def then(self, other: "Points") -> "Points":
-        def join(first: Vector, second: Vector) -> Vector:
-            return np.concatenate([first, second])
-
+        x, y, counts = np.append(self.x, other.x), np.append(self.y, other.y), np.append(self.counts, other.counts)
         return Points(
-            np.concatenate([self.positions, other.positions]),
-            join(self.x, other.x),
-            join(self.y, other.y),
-            join(self.counts, other.counts),
-            list(map(join, self.extras, other.extras)),
+            np.append(self.positions, other.positions), x, y, counts, list(map(np.append, self.extras, other.extras))
         )
 
     def places(self, positions: Indices) -> Indices:

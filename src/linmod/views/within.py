@@ -12,6 +12,7 @@ from linmod.diagnostics.confounders import MOST_LEVELS
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.formula.values import Factor, Logical, Time, add_counts, as_factor, in_order, label
+from linmod.inference.rowwise import or_ones
 from linmod.reductions import quantiles
 from linmod.rows import Rows
 from linmod.views.along import Along
@@ -105,7 +106,7 @@ def _sums(
 ) -> tuple[Matrix, Matrix]:
     """For the rows in no group, and then for each group: what a line needs, and the ranges of x and the grouping."""
     places, (x, y) = grouping.along.places(rows), coordinates(rows)
-    weights = np.ones(len(x)) if rows.selection.weights is None else rows.selection.weights
+    weights = or_ones(rows.selection.weights, rows)
     slots = np.where(weights > 0, grouping.codes(places) + 1, 0)
     u, v, tops = x - origin[0], y - origin[1], np.full((4, grouping.size + 1), -np.inf)
     for top, values in zip(tops, (-x, x, -places, places), strict=True):

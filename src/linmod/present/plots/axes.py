@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis, YAxis
+from matplotlib.backend_bases import RendererBase
 from matplotlib.ticker import Formatter, MaxNLocator
 
 from linmod.arrays import Vector
@@ -46,12 +47,49 @@ class ShortNumbers(Formatter):
 
 
 class _WithinView(MaxNLocator):
-    """Ticks are the slowest part of a figure, and Matplotlib builds even those beyond the limits."""
+    """Without the ticks beyond the limits, whose labels would widen the margins."""
 
     def tick_values(self, vmin: float, vmax: float) -> Any:
         ticks, slack = np.asarray(super().tick_values(vmin, vmax)), 1e-9 * abs(vmax - vmin)
         shown = ticks[(ticks >= min(vmin, vmax) - slack) & (ticks <= max(vmin, vmax) + slack)]
         return shown if len(shown) > 1 else ticks
+
+
+class _Stamping(Axis):
+    """Draws its first tick at every place, for as long as nobody has asked for the others, which are slow to make."""
+
+    def set_clip_path(self, path: Any, transform: Any = None) -> None:
+        """Ticks within the limits need no clipping, and Matplotlib would make a minor one just to clip it."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        is_ours = isinstance(self.get_major_formatter(), ShortNumbers) and not len(self.get_minorticklocs())
+        if len(self.majorTicks) > 1 or not (is_ours and self.get_visible()):
+            super().draw(renderer)
+            return
+        tick, (low, high) = self.majorTicks[0], sorted(self.get_view_interval())
+        places, slack = self.get_majorticklocs(), 1e-9 * (high - low)
+        for place, text in zip(places, self.get_major_formatter().format_ticks(list(places)), strict=True):
+            if low - slack <= place <= high + slack:
+                tick.update_position(place)
+                tick.label1.set_text(text)
+                tick.label2.set_text(text)
+                tick.draw(renderer)
+        self.label.draw(renderer)
+
+
+class _XAxis(_Stamping, XAxis): ...
+
+
+class _YAxis(_Stamping, YAxis): ...
+
+
+class PanelAxes(Axes):
+    """Axes whose labels are placed by hand, so that drawing them need not measure the ticks."""
+
+    def _init_axis(self) -> None:
+        self.xaxis, self.yaxis = _XAxis(self, clear=False), _YAxis(self, clear=False)
+        for side, spine in self.spines.items():
+            spine.register_axis(self.yaxis if side in ("left", "right") else self.xaxis)
 
 
 def style(ax: Axes) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
-from matplotlib.transforms import offset_copy
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.transforms import Affine2D, offset_copy
 
 from linmod.arrays import Matrix, Vector
 from linmod.present.plots.panel import GREY, INK, Panel
@@ -16,9 +16,9 @@ _WORD = np.array([28, 6])  # the width and half the height of a contour's value
 _HEIGHT, _WIDEST = 11.5, 105.0
 _GAPS = (4.0, 11.0, 20.0, 32.0, 48.0, 70.0)  # from the point to its name; all but the first get a line
 _ANGLES = np.radians([0, 180, 90, 270, 45, 135, 315, 225, 22, 158, 338, 202, 68, 112, 292, 248])
+_CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 _ALONG = np.linspace(0.15, 0.95, 7)
-_BACKING = {"boxstyle": "square,pad=0.05", "facecolor": "white", "edgecolor": "none", "alpha": 0.65}
-_LOOK: dict[str, Any] = {"ha": "center", "va": "center", "size": SIZE, "color": INK, "bbox": _BACKING, "zorder": 7}
+_LOOK: dict[str, Any] = {"ha": "center", "va": "center", "size": SIZE, "color": INK, "zorder": 7}
 
 
 def place(ax: Axes, panel: Panel) -> None:
@@ -33,7 +33,7 @@ def place(ax: Axes, panel: Panel) -> None:
     gaps = np.repeat(_GAPS, len(_ANGLES))
     directions = np.tile(np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]), (len(_GAPS), 1))
     taken = np.vstack([np.hstack([anchors - 2.5, anchors + 2.5]), np.hstack([words - _WORD, words + _WORD * (0, 1)])])
-    leaders, crossed = [], np.empty((0, 4))
+    named, backings, leaders, crossed = [], [], [], np.empty((0, 4))
     for callout, anchor in zip(callouts, anchors, strict=True):
         text = shortened(callout.text, _WIDEST, SIZE)
         half = np.array([width(text, SIZE) + 3, _HEIGHT]) / 2
@@ -54,11 +54,19 @@ def place(ax: Axes, panel: Panel) -> None:
         right, up = centers[best] - anchor
         beside = offset_copy(ax.transData, figure, right, up, units="points")
         ax.text(callout.x, callout.y, text, transform=beside, gid="name", **_LOOK, **literal(text))
-        if gaps[best] > _GAPS[0]:
+        has_leader = gaps[best] > _GAPS[0]
+        if has_leader:
             crossed = np.vstack([crossed, np.tile(trails[:, best], 2)])
-            leaders.append(ax.transData.inverted().transform(np.array([anchor, ends[best]]) / scale))
-    if leaders:
-        ax.add_collection(LineCollection(leaders, colors=GREY, linewidths=0.6, zorder=4), autolim=False)
+        named.append(callout[:2])
+        backings.append(centers[best] - anchor + (half - 1) * _CORNERS)
+        leaders.append(np.array([(0, 0), (ends[best] - anchor) * has_leader]))
+    if named:
+        # In points from each row, as the names are, so that they stay together when the axes are resized.
+        points_from: dict[str, Any] = {"offsets": named, "offset_transform": ax.transData}
+        points_from["transform"] = Affine2D().scale(1 / 72) + figure.dpi_scale_trans
+        pale = PolyCollection(backings, facecolors="white", linewidths=0, alpha=0.65, zorder=6, **points_from)
+        ax.add_collection(pale, autolim=False)
+        ax.add_collection(LineCollection(leaders, colors=GREY, linewidths=0.6, zorder=4, **points_from), autolim=False)
 
 
 def _overlaps(boxes: Matrix, others: Matrix) -> Vector:

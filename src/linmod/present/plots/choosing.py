@@ -38,9 +38,8 @@ def chosen(
         return list(choices), ""
     strength = strengths(fit)
     for alias, meant in aliases.items():
-        strength |= {
-            name: max(strength.get(alias, 0.0), strength.get(name, 0.0)) for name in meant[:1] if len(meant) == 1
-        }
+        if len(meant) == 1:
+            strength[meant[0]] = max(strength.get(alias, 0.0), strength.get(meant[0], 0.0))
     kept = set(sorted(choices, key=lambda name: -strength.get(name, 0.0))[:usual])
     return [name for name in choices if name in kept], f"The {usual} of {len(choices):,} with the largest |t|."
 

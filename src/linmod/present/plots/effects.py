@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -69,18 +68,11 @@ def draw_effect(ax: Axes, found: Effect, x: Input, alone: str, reaches: Sequence
         if x.along.levels:
             places, size = places + dodges(count)[k], 7.0 if len(places) * count <= 24 else 3.5
             marks.segments(ax, places, heights[1], heights[2], "intervals", colour, size / 4, zorder=4)
-            look: dict[str, Any] = {
-                "marker": GROUP_MARKERS[k],
-                "markersize": size,
-                "markeredgecolor": "white",
-                "alpha": 1,
-            }
-            marks.dots(ax, places, heights[0], "fit", colour, markeredgewidth=size / 8, zorder=4.5, **look)
+            marks.symbols(ax, places, heights[0], "fit", colour, GROUP_MARKERS[k], size, 4.5)
         else:
             if reaches:
-                places = (
-                    np.unique(np.clip(places, reaches[k].min(), reaches[k].max())) if len(reaches[k]) else places[:0]
-                )
+                own = reaches[k]
+                places = np.unique(np.clip(places, own.min(), own.max())) if len(own) else own
                 heights = np.array([np.interp(places, found.x, each) for each in heights])
             marks.band(ax, places, heights[1], heights[2], colour)
             marks.trace(ax, places, heights[0], "fit", colour, 1.8, linestyle=_DASHES[k])

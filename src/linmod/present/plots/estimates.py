@@ -24,7 +24,7 @@ from linmod.present.plots.axes import padded
 from linmod.present.plots.choosing import Names, chosen, coefficients_by_term
 from linmod.present.plots.panel import BLUE, GREY, VERMILION, Panel, Sheet
 from linmod.present.plots.terms import require_predictors
-from linmod.present.plots.text import brief, number
+from linmod.present.plots.text import brief, number, unquoted
 from linmod.present.plots.verdicts import titled
 
 MOST_LINES, _FEW_LINES = 100, 10
@@ -73,7 +73,10 @@ def coefficients(fit: Fit, *, terms: Names = None, standardized: bool = False, l
     errors = "" if fit.covariance.middle is None else f" ({fit.covariance.name})"
     subtitle = f"{100 * level:g}% intervals{errors}. * p < {SIGNIFICANCE}, ** p < 0.01, *** p < 0.001."
     x_label = "Standardized estimate" if standardized else "Estimate"
-    return Sheet([Panel(title, subtitle, x_label, "", paint, y_levels=names, y_values=values)], footnote=footnote)
+    return Sheet(
+        [Panel(title, subtitle, x_label, "", paint, y_levels=list(map(unquoted, names)), y_values=values)],
+        footnote=footnote,
+    )
 
 
 def vif(fit: Fit) -> Panel:
@@ -115,4 +118,4 @@ def _inflation(fit: Fit, names: Sequence[str], every: Vector, most: int, noun: s
         subtitle += f" The largest {len(rows)} of {len(every):,}."
     x_label = "VIF" if all(len(span) == 1 for span in fit.design.spans) else "VIF per degree of freedom"
     values = ["aliased" if np.isnan(size) else number(size) for size in sizes.tolist()]
-    return Panel("", subtitle, x_label, "", paint, y_levels=[names[k] for k in rows], y_values=values)
+    return Panel("", subtitle, x_label, "", paint, y_levels=[unquoted(names[k]) for k in rows], y_values=values)

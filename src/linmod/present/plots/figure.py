@@ -3,20 +3,22 @@
 import io
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import matplotlib
+from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from linmod.data.writing import PathLike, atomic_output, output_path
 from linmod.errors import LinmodError, choose
+from linmod.present.plots.glyphs import Lettering
 
 FORMATS = ("png", "svg", "pdf")
 DPI = 150
 
 _UNDATED: dict[str, dict[str, Any]] = {
-    "png": {"metadata": {"Software": None}, "pil_kwargs": {"compress_level": 3}},
+    "png": {"metadata": {"Software": None}},
     "svg": {"metadata": dict.fromkeys(["Creator", "Date", "Format", "Type"])},
     "pdf": {"metadata": dict.fromkeys(["Creator", "Producer", "CreationDate"])},
 }
@@ -24,6 +26,9 @@ _UNDATED: dict[str, dict[str, Any]] = {
 
 class Plot(Figure):
     """A Matplotlib figure that shows itself in a notebook, and from a script with `show()`."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        super().draw(cast(RendererBase, Lettering(renderer)))
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return render(self, "png", 200), {"width": round(100 * self.get_figwidth())}
@@ -36,11 +41,18 @@ class Plot(Figure):
         pyplot.show()
 
 
+class _Canvas(FigureCanvasAgg):
+    def print_png(self, filename_or_obj: Any, *, metadata: Any = None, pil_kwargs: Any = None, **_: Any) -> None:
+        """Pillow's usual compression takes nearly twice as long, for a file that is 6% smaller."""
+        quick = {"compress_level": 3} | (pil_kwargs or {})
+        super().print_png(filename_or_obj, metadata=metadata, pil_kwargs=quick)  # type: ignore[no-untyped-call]
+
+
 def new_figure(width: float, height: float) -> Plot:
     """Of this size in points."""
     figure = Plot(figsize=(width / 72, height / 72), dpi=100, facecolor="white")
     figure.set_layout_engine("none")
-    FigureCanvasAgg(figure)
+    _Canvas(figure)
     return figure
 
 
@@ -52,7 +64,7 @@ def render(figure: Figure, format: str = "png", dpi: float = DPI) -> bytes:
     return written.getvalue()
 
 
-def image_path(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+def image_path(path: PathLike, inputs: Iterable[PathLike]) -> Path:
     """Check the path for `save`, before the work of drawing."""
     target = output_path(path, inputs)
     if target.suffix.lower()[1:] not in FORMATS:
@@ -60,7 +72,6 @@ def image_path(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     return target
 
 
-def save(figure: Figure, path: PathLike, inputs: Iterable[PathLike] = (), dpi: float = DPI) -> None:
-    target = image_path(path, inputs)
+def save(figure: Figure, target: Path, dpi: float) -> None:
     with atomic_output(target) as scratch:
         scratch.write_bytes(render(figure, target.suffix[1:], dpi))

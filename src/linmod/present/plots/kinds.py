@@ -64,10 +64,14 @@ _KINDS: dict[str, Callable[..., Panel | Sheet]] = {
 KINDS = tuple(_KINDS)
 
 
-def check_request(kind: str, options: dict[str, Any]) -> None:
+def options_of(kind: str) -> list[str]:
+    return [*list(inspect.signature(_KINDS[kind]).parameters)[1:], "ax", "columns"]
+
+
+def _check_request(kind: str, options: dict[str, Any]) -> None:
     if not isinstance(kind, str) or kind not in _KINDS:
         raise LinmodError(f"there is no plot {kind!r}. {suggestion(str(kind), KINDS, 'kinds')}")
-    known = [*list(inspect.signature(_KINDS[kind]).parameters)[1:], "ax", "columns"]
+    known = options_of(kind)
     for name, value in options.items():
         if name not in known:
             raise LinmodError(f"the {kind} plot has no option {name!r}. {suggestion(name, known, 'options')}")
@@ -79,7 +83,7 @@ def draw(
     fit: Fit, /, kind: str = "diagnostics", *, ax: Axes | None = None, columns: int | None = None, **options: Any
 ) -> Figure:
     """A LinmodError says why, if this kind has nothing to show for this fit."""
-    check_request(kind, options)
+    _check_request(kind, options)
     if columns is not None and (type(columns) is not int or columns < 1):
         raise LinmodError(f"columns must be a whole number from 1, not {columns!r:.60}.")
     layout.check_axes(ax)

@@ -1,7 +1,7 @@
 """Panels on a page. Margins come from the fonts' widths, in points, which is far quicker than a layout engine."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -12,9 +12,9 @@ from matplotlib.transforms import Transform, offset_copy
 
 from linmod.errors import LinmodError
 from linmod.present.plots import callouts
-from linmod.present.plots.axes import TICK_SIZE, level_ticks, number_ticks, style, tick_texts, time_ticks
+from linmod.present.plots.axes import TICK_SIZE, PanelAxes, level_ticks, number_ticks, style, tick_texts, time_ticks
 from linmod.present.plots.figure import new_figure
-from linmod.present.plots.panel import GREY, INK, Panel, Sheet
+from linmod.present.plots.panel import GREY, INK, Key, Panel, Sheet
 from linmod.present.plots.text import literal, shortened, width, wrapped
 
 WIDTH = 330.0  # of a panel: on a phone, a point is then about a pixel
@@ -22,7 +22,7 @@ _HEIGHT, _LEVEL_HEIGHT = 180.0, 15.0  # of the axes
 _EDGE, _LONGEST_NAME = 10.0, 170.0
 _TITLE, _LABEL, _SMALL = 10.5, 9.5, 8.5
 _LEADING = 1.3
-_SNAPPING = 1.09  # small letters grow so much when they are snapped to the pixels of a coarse image
+_SNAPPING = 1.09  # small letters grow so much where they are snapped to pixels, as in a caller's own figure
 # A sign goes with each colour, for readers who see none.
 _VERDICTS = {"problem": ("✖ ", "#B33F00"), "warning": ("▲ ", "#8F5B00"), "ok": ("✔ ", INK)}
 
@@ -70,7 +70,7 @@ def arrange(sheet: Sheet, columns: int | None = None) -> Figure:
     belows = [max(_below(panel, cell) for panel in row) for row in rows]
     page = columns * cell
     heading = wrapped(sheet.heading, page - 2 * _EDGE, 12, most=2)
-    footnote = wrapped(sheet.footnote, (page - 2 * _EDGE) / _SNAPPING, _SMALL)
+    footnote = wrapped(sheet.footnote, page - 2 * _EDGE, _SMALL)
     top = _EDGE + len(heading) * 12 * _LEADING if heading else 0
     total = top + sum(aboves) + sum(heights) + sum(belows) + (len(footnote) * _SMALL * _LEADING + 6 if footnote else 0)
     figure = new_figure(page, total)
@@ -80,7 +80,7 @@ def arrange(sheet: Sheet, columns: int | None = None) -> Figure:
     for row, row_headings, above, height, below in zip(rows, headings, aboves, heights, belows, strict=True):
         bottom = total - top - above - height
         for column, (panel, each) in enumerate(zip(row, row_headings, strict=True)):
-            ax = figure.add_axes((0, 0, 1, 1))
+            ax = figure.add_axes((0, 0, 1, 1), axes_class=PanelAxes)
             left, right = _paint(ax, panel, cell)
             ax.set_position(
                 ((column * cell + left) / page, bottom / total, (cell - left - right) / page, height / total)
@@ -163,8 +163,9 @@ def _paint(ax: Axes, panel: Panel, cell: float) -> tuple[float, float]:
         time_ticks(ax.xaxis, 4)
     elif ax.get_xscale() == "linear":
         room = cell - left - right
-        if (fitting := int(room // (_widest(tick_texts(ax.xaxis)) + 14))) < 6:
-            number_ticks(ax.xaxis, max(fitting, 2))
+        texts = tick_texts(ax.xaxis)
+        if (fitting := int(room // (_widest(texts) + 14))) < len(texts):
+            number_ticks(ax.xaxis, max(fitting - 1, 2))
     if not panel.x_levels:
         right = max(right, _widest(tick_texts(ax.xaxis)) / 2 + 2)
     return max(left, 0 if panel.y_levels else 54), right
@@ -184,21 +185,26 @@ def _finish(ax: Axes, panel: Panel, heading: _Heading, outdent: float, lift: flo
     under = _shifted(ax, -outdent, lift + heading.below_title - 2)
     ax.text(0, 1, subtitle, transform=under, va="top", size=_SMALL, color=GREY, gid="subtitle", **literal(subtitle))
     if panel.legend:
-        legend = ax.legend(
-            [
-                Line2D([], [], color=key.colour, marker=key.marker, linestyle=key.dashes, markersize=4.5)
-                for key in panel.legend
-            ],
-            [" "] * len(panel.legend),
-            loc="lower left",
-            bbox_to_anchor=(0, 1),
-            bbox_transform=_shifted(ax, -outdent, 4),
-            ncols=heading.key_columns,
-            frameon=False,
-            fontsize=_SMALL,
-            **{"borderpad": 0, "borderaxespad": 0, "labelspacing": 0.4, "columnspacing": 1.2, "handletextpad": 0.5},
-        )
-        for entry, text in zip(legend.get_texts(), heading.keys, strict=True):
-            entry.set(text=text, color=INK, **literal(text))
+        _legend(ax, panel.legend, heading, _shifted(ax, -outdent, 4))
     if panel.callouts:
         callouts.place(ax, panel)
+
+
+def _legend(ax: Axes, keys: Sequence[Key], heading: _Heading, place: Transform) -> None:
+    order = sorted(range(len(keys)), key=lambda k: k % heading.key_columns)  # Matplotlib fills column by column
+    samples = [
+        Line2D([], [], color=key.colour, marker=key.marker, linestyle=key.dashes, markersize=4.5) for key in keys
+    ]
+    legend = ax.legend(
+        [samples[k] for k in order],
+        [" "] * len(keys),  # a name given here could be read as mathematics
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        bbox_transform=place,
+        ncols=heading.key_columns,
+        frameon=False,
+        fontsize=_SMALL,
+        **{"borderpad": 0, "borderaxespad": 0, "labelspacing": 0.4, "columnspacing": 1.2, "handletextpad": 0.5},
+    )
+    for entry, k in zip(legend.get_texts(), order, strict=True):
+        entry.set(text=heading.keys[k], color=INK, **literal(heading.keys[k]))

@@ -146,6 +146,12 @@ def boxes(ax: Axes, cloud: Cloud) -> None:
         dots(ax, places, np.concatenate([box.beyond for box in found]), "beyond", crowd=cloud.rows)
 
 
+def symbols(ax: Axes, x: Any, y: Any, gid: str, colour: str, marker: str, size: float, zorder: float) -> None:
+    """Solid, with a white rim that sets them off from the dots beneath."""
+    rim: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": size / 8}
+    dots(ax, x, y, gid, colour, marker=marker, markersize=size, alpha=1, zorder=zorder, **rim)
+
+
 def with_rows(panel: Panel, fit: Fit, cloud: Cloud, labels: bool | None, points: Points | None = None) -> Panel:
     """The panel with its notable rows marked and named, and a word on any rows that it cannot show."""
     points = points or (spread(cloud.points) if panel.x_levels else cloud.points)
@@ -155,14 +161,7 @@ def with_rows(panel: Panel, fit: Fit, cloud: Cloud, labels: bool | None, points:
 
     def paint(ax: Axes) -> None:
         panel.paint(ax)
-        look: dict[str, Any] = {
-            "marker": "D",
-            "markersize": 4.6,
-            "alpha": 1,
-            "markeredgewidth": 0.5,
-            "markeredgecolor": "white",
-        }
-        dots(ax, points.x[notable], points.y[notable], "notable", INK if panel.legend else VERMILION, zorder=5, **look)
+        symbols(ax, points.x[notable], points.y[notable], "notable", INK if panel.legend else VERMILION, "D", 4.6, 5)
 
     x, y = (points.x, points.y) if cloud.is_whole or points is not cloud.points else cloud.masses()[:2]
     step = len(x) // _MOST_OBSTACLES + 1

@@ -10,6 +10,7 @@ from linmod.present.numbers import common_format
 from linmod.present.plots import marks
 from linmod.present.plots.axes import padded
 from linmod.present.plots.panel import BLUE, GREY, VERMILION, Panel
+from linmod.present.plots.text import unquoted
 from linmod.selection.criteria import TITLES
 
 _MOST_STEPS = 100
@@ -34,7 +35,8 @@ def selection(fit: Fit) -> Panel:
     is_of_models = criterion in TITLES and criterion != "p"
     values = np.array(history["value" if is_of_models else "rss"], dtype=np.float64)
     steps = [
-        f"{_SIGNS[action]} {term}" if term else "Start" for action, term in zip(actions, history["term"], strict=True)
+        f"{_SIGNS[action]} {unquoted(term)}" if term else "Start"
+        for action, term in zip(actions, history["term"], strict=True)
     ]
     shown = np.arange(len(steps))
     subtitle = f"Each move of the {description}."

@@ -10,7 +10,7 @@ from linmod.fit import Fit
 from linmod.formula.tree import quote_name
 from linmod.present.findings import check
 from linmod.present.plots.panel import Panel
-from linmod.present.plots.text import brief, number
+from linmod.present.plots.text import brief, number, unquoted
 from linmod.views.along import Along
 
 
@@ -23,7 +23,7 @@ def require_residuals(fit: Fit) -> Fit:
 
 def axis_name(fit: Fit, name: str | None = None) -> str:
     """A survey file's description of a variable, or else its name. By default that of the response."""
-    bare = str(name or fit.design.terms.response).replace("`", "")
+    bare = unquoted(name or fit.design.terms.response)
     return bare if fit.data is None else fit.data.variable_labels.get(bare) or bare
 
 

@@ -9,7 +9,7 @@ from linmod.diagnostics.findings import Finding, Status
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.present.numbers import general
-from linmod.present.tables.layout import bare
+from linmod.present.phrases import bare
 
 _ON_A_PHONE = 36  # characters of a table
 

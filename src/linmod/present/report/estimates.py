@@ -30,7 +30,7 @@ from linmod.present.report.blocks import (
     span,
 )
 from linmod.present.report.pictures import effect_pictures, pictured
-from linmod.present.sentences import sentences
+from linmod.present.sentences import clearest_first, sentences
 from linmod.present.tables.columns import columns_by_term
 from linmod.present.tables.layout import settings
 from linmod.present.tables.style import Style
@@ -50,9 +50,8 @@ def first_of(count: int, what: str, call: str, most: int = MOST_LINES) -> list[B
 
 
 def term_sentences(fit: Fit) -> list[str]:
-    """Those that state a clear direction come first."""
     try:
-        return sorted(sentences(fit), key=lambda line: ("% CI " not in line, "includes zero" in line))
+        return clearest_first(sentences(fit))
     except LinmodError as error:
         return [f"The terms cannot be put in words: {error}"]
 
@@ -122,8 +121,7 @@ def coefficients(fit: Fit) -> Iterator[Block]:
         if column.position is None
     ]
     levels = [f"Reference level{'s' * (len(references) > 1)}: {names(references, MOST_LINES)}."] if references else []
-    notes = [note for note in summary.notes(fit) if note != summary.rows_note(fit)]
-    yield aside(" ".join([f"{style.legend()[-1]}.", *levels, *notes]))
+    yield aside(" ".join([f"{style.legend()[-1]}.", *levels, *summary.notes(fit, of_rows=False)]))
     if fit.solution.rank <= _MOST_IN_AN_EQUATION and group_count(fit) <= _MOST_EQUATIONS:
         yield Code(str(equation(fit)), "As an equation")
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,8 +14,8 @@ from linmod.data.files import FileSource
 from linmod.data.paths import Files
 from linmod.data.readers.file import DataFile
 from linmod.data.source import Source
-from linmod.data.streaming.many_files import ShardedTable
-from linmod.errors import LinmodError
+from linmod.data.streaming.many_files import OfFiles
+from linmod.errors import LinmodError, counted
 
 _LARGEST_EXAMPLE = 400
 
@@ -36,8 +35,16 @@ class Origin:
     def is_example(self) -> bool:
         return bool(self.name) and not self.files
 
+    @property
+    def title(self) -> str:
+        if self.is_example:
+            return f"the {self.name} data"
+        return self.name or (counted(len(self.files), "file") if self.files else "")
 
-def origin_of(source: Source) -> Origin:
+
+def origin_of(source: Source | None) -> Origin:
+    if source is None:
+        return Origin()
     if not source.paths:
         return Origin(_example(source))
     paths = [path.absolute() for path in source.paths]
@@ -57,7 +64,8 @@ def _hashed(source: Source, names: list[str]) -> tuple[File, ...]:
     """Of the bytes that were fitted: a file is either held in memory, or an error if it has changed."""
     if isinstance(source, FileSource):
         return (_hash(source.table.file, names[0]),)
-    table: ShardedTable = source.table  # type: ignore[attr-defined]
+    assert isinstance(source, OfFiles)
+    table = source.table
     with table.stamps.unchanged():
         return tuple(_hash(shard.table.file, name) for shard, name in zip(table.shards, names, strict=True))
 
@@ -71,12 +79,9 @@ def _hash(file: DataFile, name: str) -> File:
 
 def _pattern(names: list[str]) -> str:
     """How all the names start and end, with * between."""
-
-    def shared(texts: list[str]) -> str:
-        return "".join(signs[0] for signs in takewhile(lambda signs: len(set(signs)) == 1, zip(*texts, strict=False)))
-
-    start = shared(names)
-    return f"{start}*{shared([name[len(start) :][::-1] for name in names])[::-1]}"
+    shared_start = os.path.commonprefix
+    start = shared_start(names)
+    return f"{start}*{shared_start([name[len(start) :][::-1] for name in names])[::-1]}"
 
 
 def _matches(pattern: Path, paths: list[Path]) -> bool:

@@ -75,7 +75,7 @@ def write_report(fit: Fit, path: PathLike, title: str | None, order: str | None,
 
 def _page(fit: Fit, title: str | None, order: str | None, cluster: str | None) -> str:
     with ThreadPoolExecutor(1) as pool:
-        hashing = pool.submit(Origin if fit.data is None else partial(origin_of, fit.data))
+        hashing = pool.submit(origin_of, fit.data)
         findings = check(fit, order, cluster)
         scrutiny = Scrutiny(fit, findings)
         threats, said = scrutiny.threats(), estimates.term_sentences(fit)
@@ -97,9 +97,7 @@ def _page(fit: Fit, title: str | None, order: str | None, cluster: str | None) -
         title=title or f"A linear model of {response_of(fit)}",
         formula=fit.design.request.formula,
         columns={*fit.columns, *(() if fit.data is None else fit.data.names)},
-        data=f"the {origin.name} data"
-        if origin.is_example
-        else origin.name or (counted(len(origin.files), "file") if origin.files else ""),
+        data=origin.title,
         figures=_figures(fit, findings, threats),
         conclusions=Bullets(estimates.conclusions(fit, said)),
         threats=threats,
@@ -129,16 +127,10 @@ def _figures(fit: Fit, findings: Findings, threats: list[Threat]) -> list[tuple[
 
 
 def _reproduction(fit: Fit, origin: Origin) -> Iterator[Block]:
-    if origin.files:
-        data = [
-            (file.name, f"{counted(file.size, 'byte')}, SHA-256 {file.sha256}") for file in origin.files[:_MOST_FILES]
-        ]
-    elif origin.is_example:
-        data = [("Data", f"linmod's example {origin.name}")]
-    else:
-        data = [
-            ("Data", "Not read from a named file, so there is no hash." if fit.data else "Not saved with the model.")
-        ]
+    data = [(file.name, f"{counted(file.size, 'byte')}, SHA-256 {file.sha256}") for file in origin.files[:_MOST_FILES]]
+    if not data:
+        unnamed = "Not read from a named file, so there is no hash." if fit.data else "Not saved with the model."
+        data = [("Data", f"linmod's example {origin.name}" if origin.is_example else unnamed)]
     libraries = ", ".join(f"{name} {version(name)}" for name in ("linmod", "NumPy", "SciPy", "Polars"))
     yield Facts(
         [*data, ("Versions", f"{libraries}, Python {platform.python_version()}"), ("Made on", str(date.today()))]

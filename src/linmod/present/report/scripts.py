@@ -1,6 +1,5 @@
 """The same model as a Python script and as an R script. Both run as they stand, beside the data."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +16,7 @@ from linmod.formula.parser import Formula, parse_formula
 from linmod.formula.rewrite import formula_text
 from linmod.formula.tree import Call, Chain, Literal, Name, Node, Unary, deparse, quote_name, quote_string, walk
 from linmod.formula.values import Factor, Time, Value
+from linmod.present.phrases import is_values, quoted
 from linmod.present.report.origin import Origin, all_rows
 
 EXPORT = "model-data.csv"
@@ -31,26 +31,26 @@ _RESCALE = "rescale <- function(x) (x - min(x, na.rm = TRUE)) / diff(range(x, na
 
 
 def python_script(fit: Fit, origin: Origin) -> str:
-    arguments = [_literal(fit.design.request.formula + _also_needed(fit)), "data"]
+    arguments = [quoted(fit.design.request.formula + _also_needed(fit)), "data"]
     joins_files = len(origin.files) > 1 and _needs_reading(fit, origin)
     lines = ["import linmod", *["import polars"] * joins_files, "", _python_data(fit, origin)]
     for role, node in fit.design.request.roles.items():
-        if _is_values(role, node):
+        if is_values(role, node):
             lines.append(f"# {role}: the values that were passed, one for each row")
             arguments.append(f"{role}={role}")
         else:
-            arguments.append(f"{role}={_literal(node.name if isinstance(node, Name) else deparse(node, exact=True))}")
+            arguments.append(f"{role}={quoted(node.name if isinstance(node, Name) else deparse(node, exact=True))}")
     options = fit.covariance.options | ({"id": fit.id} if fit.id in fit.source.names and fit.id != "rownames" else {})
-    arguments += [f"{name}={_literal(value)}" for name, value in options.items()]
+    arguments += [f"{name}={quoted(value)}" for name, value in options.items()]
     return "\n".join([*lines, _call("fit = linmod.lm", arguments, "    ", ","), "print(fit.summary())"])
 
 
 def _python_data(fit: Fit, origin: Origin) -> str:
     if origin.is_example:
-        return f"data = linmod.dataset({_literal(origin.name)})"
+        return f"data = linmod.dataset({quoted(origin.name)})"
     if not origin.files:
         return f"# data: the frame of {fit.tally.read:,} rows that the model was fitted on"
-    return f"data = {_reading(fit, origin) if _needs_reading(fit, origin) else _literal(origin.name)}"
+    return f"data = {_reading(fit, origin) if _needs_reading(fit, origin) else quoted(origin.name)}"
 
 
 def _needs_reading(fit: Fit, origin: Origin) -> bool:
@@ -59,24 +59,16 @@ def _needs_reading(fit: Fit, origin: Origin) -> bool:
 
 
 def _reading(fit: Fit, origin: Origin) -> str:
-    options = "".join(f", {name}={_literal(value)}" for name, value in fit.source.read_options.items())
+    options = "".join(f", {name}={quoted(value)}" for name, value in fit.source.read_options.items())
     if len(origin.files) == 1:
-        return f"linmod.read({_literal(origin.name)}{options})"
-    each = f"linmod.read(name{options}) for name in {_literal([file.name for file in origin.files])}"
+        return f"linmod.read({quoted(origin.name)}{options})"
+    each = f"linmod.read(name{options}) for name in {quoted([file.name for file in origin.files])}"
     return f'polars.concat([{each}], how="diagonal_relaxed")'
-
-
-def _literal(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
 def _call(start: str, arguments: list[str], indent: str, trailing: str = "") -> str:
     line = f"{start}({', '.join(arguments)})"
     return line if len(line) <= _LINE else f"{start}(\n{indent}" + f",\n{indent}".join(arguments) + f"{trailing}\n)"
-
-
-def _is_values(role: str, node: Node) -> bool:
-    return isinstance(node, Name) and node.name == f"({role})"
 
 
 def _also_needed(fit: Fit) -> str:
@@ -103,9 +95,9 @@ def r_script(fit: Fit, origin: Origin) -> str:
 
     roles = {}
     for role, node in request.roles.items():
-        if _is_values(role, node):
+        if is_values(role, node):
             lines.append(f"d${quote_name(f'.{role}')} <- {role}  # the values that were passed, one for each row")
-        roles[role] = f".{role}" if _is_values(role, node) else deparse(_for_r(node, fit), exact=True)
+        roles[role] = f".{role}" if is_values(role, node) else deparse(_for_r(node, fit), exact=True)
     if "frequencies" in roles:
         chosen = f"[{roles['subset']}]" if "subset" in roles else ""
         lines.append(f".rows <- with(d, intersect(seq_len(nrow(d)){chosen}, which(!is.na({roles['frequencies']}))))")

@@ -159,7 +159,7 @@ class Scrutiny:
     def exceptions(self) -> Iterator[Block]:
         self._require_rows()
         found = exceptions(self.fit, top=_MOST_ROWS)
-        yield Paragraph(exceptions_summary(found).replace("p_adjusted", "adjusted p"))
+        yield Paragraph(exceptions_summary(found, "adjusted p"))
         table = Table(["Row", "Actual", "Expected", "95% interval", "Gap", "Adjusted p"])
         scale = min(found.table["gap"].abs(), default=1.0)
         for row in found.table.iter_rows(named=True):

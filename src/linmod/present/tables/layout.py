@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from linmod.design.design import INTERCEPT
 from linmod.errors import LinmodError, suggestion
 from linmod.fit import Fit
-from linmod.formula.tree import Name, deparse
+from linmod.formula.tree import deparse
 from linmod.inference.coefficients import tidy
 from linmod.inference.measures import glance
+from linmod.present.phrases import bare, is_values
 from linmod.present.tables.cells import Cell, Grid, Line, one_line
 from linmod.present.tables.columns import Column, Part, columns_by_term
 from linmod.present.tables.style import MEASURES, Style
@@ -71,11 +72,6 @@ def lay_out(
     return Grid(one_line(title), head, coefficients, below, [one_line(note) for note in notes])
 
 
-def bare(name: str) -> str:
-    """Without the backticks that only a formula needs."""
-    return name[1:-1] if name.count("`") == 2 and name[0] == name[-1] == "`" else name
-
-
 def _spelling(term: str) -> list[str]:
     return sorted(term.replace("`", "").replace(" ", "").replace("'", '"').split(":"))
 
@@ -131,10 +127,7 @@ def _lines(term: _Term, count: int, shown: Callable[[str], str], labels: Mapping
 def settings(fit: Fit) -> dict[str, str]:
     """What else a reader must know to compare the models."""
     request = fit.design.request
-    roles = {
-        role: "Yes" if isinstance(node, Name) and node.name == f"({role})" else bare(deparse(node))
-        for role, node in request.roles.items()
-    }
+    roles = {role: "Yes" if is_values(role, node) else bare(deparse(node)) for role, node in request.roles.items()}
     given = {role.capitalize(): roles.get(role, "") for role in ("weights", "frequencies", "subset")}
     return given | {"Offset": " + ".join(request.terms.offsets), "Standard errors": fit.covariance.name}
 
