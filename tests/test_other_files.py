@@ -92,6 +92,19 @@ def test_a_number_beside_a_typed_decimal_comma_is_not_a_thousand(tmp_path):
         lm("y ~ 1", path)
 
 
+def test_a_typed_thousand_beside_typed_decimal_commas_is_doubtful(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", data=[["y", "n"], ["2,5", "1.500"], ["3,25", 12], ["4,5", 7]])
+    with pytest.raises(LinmodError, match=r"'1\.500' in row 1.*decimal="):
+        lm("y ~ n", path)
+
+
+def test_subtotals_and_a_sheet_of_notes(tmp_path):
+    rows = [["a", 1 / 3, 10], ["b", 2.5, 31], [None, 1 / 3 + 2.5, 41], ["c", 4, 5], ["d", 1, 2], [None, 5, 7]]
+    path = workbook(tmp_path / "a.xlsx", about=[["Exported"], ["in May"]], data=[["g", "x", "n"], *rows])
+    with pytest.warns(LinmodWarning, match="rows 3, 6 .* left out"), pytest.warns(LinmodWarning, match="'about'"):
+        assert linmod.read(path).rows() == [tuple(row) for row in rows if row[0]]
+
+
 WRITERS = {"a.parquet": CARS.write_parquet, "a.feather": CARS.write_ipc, "a.arrows": CARS.write_ipc_stream}
 
 

@@ -8,6 +8,7 @@ import lzma
 import pickle
 import zipfile
 from datetime import date, datetime
+from unittest.mock import Mock
 
 import polars as pl
 import pytest
@@ -21,8 +22,8 @@ import linmod
 from linmod import LinmodError, LinmodWarning, lm
 from linmod.data.files import file_source, open_table, read_file
 from linmod.data.inputs import as_source
+from linmod.data.readers import dialect, records
 from linmod.data.readers import file as data_file
-from linmod.data.readers import records
 from linmod.data.readers.delimited import DelimitedTable
 from linmod.data.readers.file import DataFile
 from linmod.design.selection import select
@@ -82,6 +83,7 @@ SAME = {
     "Windows line ends": TEXT.replace("\n", "\r\n"),
     "old Mac line ends": TEXT.replace("\n", "\r"),
     "mixed line ends": TEXT.replace("\n", "\r", 2),
+    "UTF-16, big end first": b"\xfe\xff" + TEXT.encode("utf-16-be"),
     "no last line end": TEXT.rstrip(),
     "byte-order mark": TEXT.encode("utf-8-sig"),
     "UTF-16": TEXT.encode("utf-16"),
@@ -312,6 +314,101 @@ def test_a_total_is_left_out_with_a_warning():
     assert parsed("g,x\na,1\nTotal,1\nb,2\nTotal,2\n").height == 4
 
 
+SALES = [("North", "Ann", 120, 10.5), ("North", "Bo", 341, 20.25), ("South", "Cy", 75, 7.75), ("South", "Di", 18, 1.5)]
+NORTH, SOUTH = ("".join(",".join(map(str, row)) + "\n" for row in rows) for rows in (SALES[:2], SALES[2:]))
+TOTALS = {
+    "no label": f"{NORTH}{SOUTH},,554,40\n",
+    "an unknown label": f"{NORTH}{SOUTH}All,All,554,40\n",
+    "one sum beside an average": f"{NORTH}{SOUTH},,554,10\n\nSource: made up\n",
+    "subtotals": f"{NORTH}Subtotal,,461,30.75\n{SOUTH}Subtotal,,93,9.25\n",
+    "as Excel labels them": f"{NORTH}North Total,,461,30.75\n{SOUTH}South Total,,93,9.25\nGrand Total,,554,40\n",
+    "in full rows": f"{NORTH}North,Total,461,30.75\n{SOUTH}South,Total,93,9.25\n",
+    "subtotals with no label": f"{NORTH},,461,30.75\n\n{SOUTH},,93,9.25\n,,554,40\n",
+    "one subtotal": f"{NORTH}Total North,,461,30.75\n{SOUTH}",
+    "at the top": f"Total,,554,40\n{NORTH}{SOUTH}",
+}
+
+
+@pytest.mark.parametrize("name", TOTALS)
+def test_rows_that_add_up_others_are_left_out(saved, name):
+    path = saved("area,who,n,sales\n" + TOTALS[name])
+    with pytest.warns(LinmodWarning, match="left out"):
+        assert linmod.read(path).rows() == SALES
+        assert open_table(path).row_count == lm("sales ~ 1", path).nobs == 4
+        assert pl.concat(open_table(path).batches(["who", "n"])).rows() == [row[1:3] for row in SALES]
+
+
+@pytest.mark.parametrize("style", [{}, {"separator": ";", "decimal_comma": True, "float_precision": 2}])
+def test_a_row_of_sums_below_many_blocks_of_numbers(saved, small_blocks, style):
+    cars = pl.concat([linmod.dataset("mtcars").drop("rownames")] * 10)
+    with pytest.warns(LinmodWarning, match="row 321 .* left out"):
+        assert lm("mpg ~ wt", saved(pl.concat([cars, cars.sum()]).write_csv(**style))).nobs == 320
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "year,sex,n\n2020,Men,311\n2020,Women,402\n2020,Total,713\n2021,Men,17\n2021,Women,25\n2021,Total,42\n",
+        "x,y,g\n100,1000,a\n200,2000,b\n300,3000,\n",
+        "y\n13\n29\n45\n87\n",
+        "g,x\na,3\nb,4\n,7\n",
+    ],
+)
+def test_a_sum_that_could_be_data_is_kept_with_a_warning(text):
+    with pytest.warns(LinmodWarning, match="equals the sum of other rows"):
+        assert parsed(text).height == text.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n1,2\n2,4\n3,6\n",
+        "firm,staff,sales\nShell,90,380.5\nTotal,101,263.2\nBP,67,241.4\nEni,32,132.5\n",
+        "g,x,y\na,1234.5,77.25\n,1234.5,77.25\nb,3,4\n,3,4\n",
+        "g,x,y\na,1,2\nb,2,1\nc,3,2\n,9000,8000\n",
+    ],
+)
+def test_data_is_not_taken_for_a_total(text):
+    assert parsed(text).height == text.count("\n") - 1
+
+
+@pytest.mark.parametrize("sep", [" ", ",", "\t"])
+def test_quotes_as_r_escapes_them(small_blocks, sep):
+    words = ['5" pipe', 'say "hi"', f'a "b"{sep} c', "C:\\dir\\", '7"', "plain"] * 40
+    rows = "".join('"{}"{}{}\n'.format(word.replace('"', '\\"'), sep, i) for i, word in enumerate(words))
+    assert parsed(f'"s"{sep}"y"\n{rows}').rows() == list(zip(words, range(240), strict=True))
+
+
+@pytest.mark.parametrize("start", [",Unnamed: 0", "Unnamed: 0.1,Unnamed: 0", ",...1", ",rownames"])
+def test_the_index_of_a_second_saving_is_no_predictor(saved, start):
+    path = saved(f"{start},{HEADER}\n" + "".join(f"{i},r{i},{line}\n" for i, line in enumerate(BODY.splitlines())))
+    assert linmod.read(path).columns == ["rownames", *CLEAN.columns]
+    fit = lm("y ~ .", path, subset="x > 1")
+    assert fit.terms == ["x", "g"] and fit.left_out()["row"].to_list() == ["r0"]
+
+
+def test_names_that_end_in_a_gap_above_a_row_with_a_word():
+    table = parsed("a,b,c,,\n1,no,no,u,v\n2,3,4,w,x\n5,6,7,y,z\n8,9,1,s,t\n", na="no")
+    assert table.row(0) == (1, None, None, "u", "v")
+    with pytest.warns(LinmodWarning, match="'name, age' .* taken for a title.*skip=0"):
+        parsed("name,age,\nAnn,unknown,Oslo\nBo,31,Lyon\nCy,45,Bern\n")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zipped])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_an_accent_after_many_blocks(small_blocks, monkeypatch, encoding, pack):
+    monkeypatch.setattr(dialect, "_TOP_BYTES", 100)
+    text = "y,g\r\n" + "1.5,a\r\n" * 500 + '2.5,"Kö\nln"\r\n' + "3.5,€\r\n" * 100
+    assert parsed(pack(text.encode(encoding)))["g"].to_list() == ["a"] * 500 + ["Kö\nln"] + ["€"] * 100
+
+
+@pytest.mark.parametrize("error", [ImportError, MemoryError, ZeroDivisionError])
+def test_other_failures_are_not_blamed_on_the_file(saved, monkeypatch, error):
+    monkeypatch.setattr(pl, "scan_csv", Mock(side_effect=error))
+    with pytest.raises(error):
+        linmod.read(saved(TEXT))
+
+
 def test_inch_marks_do_not_join_rows(saved):
     assert lm("y ~ x", saved('y,x,s\n1,2,5" pipe\n3,4,a\n5,7,7" pipe\n7,8,b\n')).nobs == 4
 
@@ -390,12 +487,13 @@ def test_stdin_and_options_on_the_command_line(capsys, monkeypatch):
     assert code == 0 and "on 2 degrees of freedom" in out
 
 
-WORDS = st.text('xyz,;" \n\t', min_size=1, max_size=6).map(lambda text: f"w{text}w")
+WORDS = st.text('xyz,;" \n\t\\', min_size=1, max_size=6).map(lambda text: f"w{text}w")
 ROWS = st.lists(
     st.tuples(st.floats(allow_nan=False, allow_infinity=False), st.integers(-(10**9), 10**9), WORDS), min_size=3
 )
 
 
+@pytest.mark.filterwarnings("ignore:.*equals the sum")
 @given(ROWS, st.sampled_from(",;\t|"), st.sampled_from(["\n", "\r\n"]), st.sampled_from([40, 1 << 20]))
 def test_what_a_csv_writer_wrote_is_read_back(rows, sep, end, block_bytes):
     text = io.StringIO()

@@ -10,13 +10,21 @@ from linmod.data.readers.file import DataFile
 from linmod.data.readers.options import ReadOptions
 from linmod.data.readers.table import Column, Table
 
+_SMALL_BYTES, _FEW_ROWS = 1 << 16, 10_000
+_REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
 
 class ColumnarTable(Table):
     def __init__(self, file: DataFile, options: ReadOptions, format: str) -> None:
         super().__init__(file, options)
         self._format = format
-        with file.reading():
-            self.name_columns(self._scan().collect_schema().names())
+        self._frame: pl.DataFrame | None = None
+        with file.reading(*_REFUSALS):
+            # One query for a small file costs less than one each for its names, its length and its columns.
+            is_small = file.held is not None and file.size <= _SMALL_BYTES
+            if is_small and len(top := self._scan().head(_FEW_ROWS).collect()) < _FEW_ROWS:
+                self._frame = top
+            self.name_columns(self._scan().collect_schema().names() if self._frame is None else top.columns)
 
     def _scan(self) -> pl.LazyFrame:
         content = self.file.whole()
@@ -29,15 +37,18 @@ class ColumnarTable(Table):
 
     @cached_property
     def row_count(self) -> int:
-        with self.file.reading():
-            return int(self._scan().select(pl.len()).collect().item())
+        with self.file.reading(*_REFUSALS):
+            return int(self._scan().select(pl.len()).collect().item()) if self._frame is None else len(self._frame)
 
     def columns(self, names: Sequence[str], as_given: bool = False) -> list[Column]:
-        if not names:
-            return []
-        with self.file.reading():
-            frame = self._scan().select(pl.nth([self.places[name] for name in names])).collect()
+        found = self._read([self.places[name] for name in names]) if names else []
+        return [self.from_typed(name, values) for name, values in zip(names, found, strict=True)]
+
+    def _read(self, places: list[int]) -> list[pl.Series]:
+        if self._frame is not None:
+            return list(map(self._frame.to_series, places))
+        with self.file.reading(*_REFUSALS):
+            frame = self._scan().select(pl.nth(places)).collect()
         if self._format == "Arrow" and self.file.held is None:
             frame = copied(frame)  # Polars may map the file, which can be rewritten later
-        self.__dict__["row_count"] = frame.height
-        return [self.from_typed(name, values) for name, values in zip(names, frame, strict=True)]
+        return frame.get_columns()

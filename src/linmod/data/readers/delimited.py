@@ -2,45 +2,30 @@
 
 import csv
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from linmod.arrays import Indices
 from linmod.data.readers import records as blocking
-from linmod.data.readers.dialect import Text, sniff
-from linmod.data.readers.evidence import (
-    Conventions,
-    Evidence,
-    Reading,
-    decimal_mark,
-    examine,
-    option,
-    trimmed,
-    without_markers,
-)
+from linmod.data.readers.dialect import sniff
+from linmod.data.readers.evidence import Conventions, Evidence, Reading, decimal_mark, examine, trimmed
 from linmod.data.readers.file import DataFile
 from linmod.data.readers.gathering import Gathering
-from linmod.data.readers.layout import TOP_ROWS, count_notes, filled
-from linmod.data.readers.options import ReadOptions
-from linmod.data.readers.records import Records, rewritten, split_rows
-from linmod.data.readers.spelling import CODE, MARKERS
+from linmod.data.readers.layout import TOP_ROWS, Row, count_notes, filled
+from linmod.data.readers.options import ReadOptions, option
+from linmod.data.readers.parsing import Guess, Parser, guess
+from linmod.data.readers.records import Block, Records, rewritten, split_rows
+from linmod.data.readers.spelling import CODE
 from linmod.data.readers.table import Column, Table
+from linmod.data.readers.text import Text
+from linmod.data.readers.totals import find_totals, judged_columns, may_have_totals
 from linmod.errors import LinmodError
 from linmod.threads import ordered_map
 
-_INTEGER = re.compile(r"[+-]?[0-9]{1,15}")
-_PLAIN = {mark: re.compile(rf"[+-]?([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+)([eE][+-]?[0-9]+)?") for mark in ".,"}
-
-
-class _Guess(NamedTuple):
-    """A column whose first rows are plain numbers, which Polars can parse at full speed."""
-
-    dtype: pl.DataType
-    marker: str | None
+_PARALLEL_ROWS = 20_000
 
 
 class _OddRow(Exception):
@@ -52,36 +37,39 @@ class DelimitedTable(Table):
 
     def __init__(self, file: DataFile, options: ReadOptions) -> None:
         super().__init__(file, options)
-        self._dialect = dialect = sniff(Text.of(file, options.encoding), options)
-        self._text = dialect.text
+        self._text = Text(file, options.encoding)
+        self._dialect = dialect = sniff(self._text, options)
         self._width = len(dialect.header)
         self._first = list(zip(*dialect.rows, strict=True)) or [()] * self._width
         self.name_columns(dialect.header, [j for j, cells in enumerate(self._first) if not any(cells)])
         decimal = options.decimal or ("." if dialect.sep == "," else decimal_mark(dialect.rows[:50]))
         self.conventions = Conventions(decimal, bool(options.decimal), dialect.sep != ";", options.dates)
-        self._rows: int | None = None
         self._evidence: dict[str, Evidence] = {}
-        self._is_warned = False
+        # What the first pass to the end shows:
+        self._rows: int | None = None
+        self._last: Sequence[Row] | None = None
+        self._totals: Indices | None = None
 
     @property
     def row_count(self) -> int:
-        return sum(rows for rows, _ in self._parsed([], {})) if self._rows is None else self._rows
+        while self._rows is None or self._finds_totals():
+            self._rows = sum(rows for rows, _ in self._parsed([], {}))
+        return self._rows
 
     def columns(self, names: Sequence[str], as_given: bool = False) -> list[Column]:
         if not names:
             return []
         found = self._gathered(names, self._guesses(names, as_given))
+        if self._finds_totals():
+            return self.columns(names, as_given)
         if mixed := [name for name in names if name not in found]:
             found |= self._gathered(mixed, {})
+        texts = [name for name in names if found[name].dtype == pl.String]
+        run = ordered_map if len(texts) > 1 and self.row_count > _PARALLEL_ROWS else map
+        read = dict(zip(texts, run(lambda name: self.from_text(name, found[name], as_given), texts), strict=True))
+        return [read.get(name) or Column(self.finished(name, found[name])) for name in names]
 
-        def whole(name: str) -> Column:
-            values = found[name]
-            is_text = values.dtype == pl.String
-            return self.from_text(name, values, as_given) if is_text else Column(self.finished(name, values))
-
-        return list((ordered_map if self.row_count > 20_000 else map)(whole, names))
-
-    def _gathered(self, names: Sequence[str], guesses: Mapping[str, _Guess]) -> dict[str, pl.Series]:
+    def _gathered(self, names: Sequence[str], guesses: Mapping[str, Guess]) -> dict[str, pl.Series]:
         columns: list[Gathering] = []
         for rows, pieces in self._parsed(names, guesses):
             blocks = self.file.size / blocking.BLOCK_BYTES
@@ -90,6 +78,17 @@ class DelimitedTable(Table):
                 column.add(piece)
         wholes = zip(names, map(Gathering.whole, columns), strict=True)
         return {name: values for name, values in wholes if values is not None}
+
+    def _finds_totals(self) -> bool:
+        """Look for totals once, when the last rows are known. Later passes leave them out."""
+        if self._totals is not None:
+            return False
+        self._totals, layout = np.empty(0, np.intp), self._dialect.layout
+        if may_have_totals(self._dialect.rows, self._last or [], layout):
+            names = list(self.places)
+            cells = self._gathered([names[j] for j in judged_columns(layout, self._width)], {})
+            self._totals = find_totals(list(cells.values()), self.file.name)
+        return len(self._totals) > 0
 
     def batches(self, columns: Sequence[str], as_given: bool = False) -> Iterator[pl.DataFrame]:
         """At least one frame, all of the same types, in bounded memory.
@@ -137,66 +136,53 @@ class DelimitedTable(Table):
             )
         return reading
 
-    def _guesses(self, names: Sequence[str], as_given: bool) -> dict[str, _Guess]:
+    def _guesses(self, names: Sequence[str], as_given: bool) -> dict[str, Guess]:
         guesses = {}
-        for name in names:
-            cells = set(self._first[self.places[name]][: 4 * TOP_ROWS // 5]) - {""}
-            missing = self.options.missing_words(name)
-            odd = list(itertools.filterfalse(_PLAIN[self.conventions.decimal or "."].fullmatch, cells))
-            is_marked = all(cell.lower() in MARKERS or cell in missing for cell in odd)
-            is_code = as_given and any(map(CODE.match, cells))
-            if self.is_text(name) or len(odd) == len(cells) or not is_marked or is_code:
-                continue
-            cells.difference_update(odd)
-            if all(map(_INTEGER.fullmatch, cells)):
-                if not as_given:
-                    guesses[name] = _Guess(pl.Int64(), min(odd, default=None))
-            elif self._parses_fractions and not all(cell.lstrip("+-").isdigit() for cell in cells):
-                guesses[name] = _Guess(pl.Float64(), min(odd, default=None))
+        for name in itertools.filterfalse(self.is_text, names):
+            cells = self._first[self.places[name]]
+            found = guess(cells, self.options.missing_words(name), self.conventions)
+            if found and not (as_given and (found.dtype == pl.Int64 or any(map(CODE.match, cells)))):
+                guesses[name] = found
         return guesses
 
-    @property
-    def _parses_fractions(self) -> bool:
-        return self.conventions.decimal is not None or self.conventions.trusts_point
-
-    def _parsed(self, names: Sequence[str], guesses: Mapping[str, _Guess]) -> Iterator[tuple[int, list[pl.Series]]]:
+    def _parsed(self, names: Sequence[str], guesses: Mapping[str, Guess]) -> Iterator[tuple[int, list[pl.Series]]]:
         """Each block's row count and columns: numbers where the guess held, and otherwise raw text."""
-        rows, parse = 0, partial(self._parse_block, names, guesses)
-        with self._text.lines(self._dialect.lines_above) as stream:
-            blocks = blocking.blocks(stream, self._dialect.sep, self.file.name)
-            try:
-                first = next(blocks)
-                for count, found in (
-                    [parse(first)] if first[1] else ordered_map(parse, itertools.chain([first], blocks))
-                ):
-                    rows += count
-                    self.file.verify()
-                    yield count, found
-            except _OddRow as error:
-                place, fields, text = error.args
-                remedy = "Put quotes around values that contain the separator"
-                raise LinmodError(
-                    f"row {rows + place + 1:,} of {self.file.name} has {fields} fields, but there are {self._width} "
-                    f"column names: {text[:80]!r}. {remedy if fields > self._width else 'Write NA for gaps'}, "
-                    "or set sep or skip if the header was not found."
-                ) from None
-            except csv.Error as error:
-                raise LinmodError(f"cannot read {self.file.name}: {error}. The file may be cut short.") from None
-        self._rows = rows
+        by_place = {self.places[name]: each for name, each in guesses.items()}
+        parser = Parser(self._width, [self.places[name] for name in names], by_place, self.conventions)
+        parse, start = partial(self._parse_block, parser), 0
+        blocks = blocking.blocks(self._text, self._dialect.start, self._dialect.sep)
+        try:
+            first = next(blocks)
+            parsed = [parse(first)] if first.is_last else ordered_map(parse, itertools.chain([first], blocks))
+            if first.is_last:
+                self._finds_totals()
+            for count, found in parsed:
+                self.file.verify()
+                yield _without_rows(self._totals, start, count, found)
+                start += count
+        except _OddRow as error:
+            place, fields, text = error.args
+            remedy = "Put quotes around values that contain the separator"
+            raise LinmodError(
+                f"row {start + place + 1:,} of {self.file.name} has {fields} fields, but there are {self._width} "
+                f"column names: {text[:80]!r}. {remedy if fields > self._width else 'Write NA for gaps'}, "
+                "or set sep or skip if the header was not found."
+            ) from None
+        except csv.Error as error:
+            raise LinmodError(f"cannot read {self.file.name}: {error}. The file may be cut short.") from None
+        self._rows = start - (0 if self._totals is None else len(self._totals))
 
-    def _parse_block(
-        self, names: Sequence[str], guesses: Mapping[str, _Guess], item: tuple[bytes, bool]
-    ) -> tuple[int, list[pl.Series]]:
-        block, is_last = item
-        records = Records(block, self._dialect.sep)
-        is_whole = len(names) == self._width and guesses and not is_last and records.sep != " "
-        if is_whole and records.has_regular_quotes:
+    def _parse_block(self, parser: Parser, block: Block) -> tuple[int, list[pl.Series]]:
+        records = Records(block.content, self._dialect.sep)
+        is_whole = len(parser.places) == self._width and parser.guesses and not block.is_last
+        if is_whole and records.sep != " " and records.has_regular_quotes:
             # Polars refuses long rows by itself when it parses every column.
-            found = self._typed(records, names, guesses)
+            found = parser.as_guessed(records)
             if found and not _may_have_blank_rows(found):
                 return len(found[0]), found
-        records = self._checked(records, is_last)
-        found = self._converted(records, names, guesses) if names else []
+        with self._text.decoding():
+            records = self._checked(records, block.is_last)
+            found = parser.columns(records) if parser.places else []
         if found and len(found[0]) != len(records.ends):
             raise LinmodError(f"cannot tell where the rows of {self.file.name} end. Save it again as CSV.")
         if found and not _may_have_blank_rows(found):
@@ -205,12 +191,10 @@ class DelimitedTable(Table):
         return int(kept.sum()), found if kept.all() else [series.filter(kept) for series in found]
 
     def _checked(self, records: Records, is_last: bool) -> Records:
-        """The block as regular UTF-8 records, without the notes at its end."""
+        """The block as regular records, without the notes at its end."""
         sep, is_cut = records.sep, is_last and not records.block.endswith((b"\n", b"\r"))
-        if not self._text.is_recoded and np.frombuffer(records.block, np.uint8).max(initial=0) > 127:
-            records = Records(self._text.decode(records.block).encode(), sep)
         is_cut = is_cut and len(records.ends) > 1 and records.fields[-1] < self._width <= records.fields[:-1].min()
-        if sep == " " or not records.is_regular or records.fields.max(initial=0) > self._width:
+        if not records.is_regular or records.fields.max(initial=0) > self._width:
             records = rewritten(records.block.decode(), sep, self._width)
         if is_last:
             records = self._without_notes(records, is_cut)
@@ -224,74 +208,27 @@ class DelimitedTable(Table):
 
     def _without_notes(self, records: Records, is_cut: bool) -> Records:
         count, dialect = len(records.ends), self._dialect
-        for size in (4, TOP_ROWS):  # most tables end in plain data, which a few rows show
-            tail = records.text(max(count - size, 0), count).decode()
-            last = [[cell.strip() for cell in row] for row in split_rows(tail, records.sep)]
-            name = None if self._is_warned or size < TOP_ROWS else self.file.name
-            if not (notes := count_notes(last, dialect.rows, dialect.layout, name)):
-                break
-        self._is_warned = True
+        last = dialect.rows
+        if not dialect.is_whole or len(last) != count or records.fields.max(initial=0) > self._width:
+            tail = records.text(max(count - TOP_ROWS, 0), count).decode()
+            last = [list(map(str.strip, row)) for row in split_rows(tail, records.sep)]
+        notes = count_notes(last, dialect.rows, dialect.layout, self.file.name if self._last is None else None)
+        self._last = last[: len(last) - notes]
         if is_cut and not notes and filled(last[-1]):
             raise LinmodError(
-                f"{self.file.name} seems cut short: it stops in the middle of the row {','.join(last[-1])[:80]!r}. "
+                f"{self.file.name} seems cut short: it stops in the middle of the row "
+                f"{records.text(count - 1, count).decode().strip()[:80]!r}. "
                 "Get a fresh copy, or complete or delete that row."
             )
         return Records(records.text(0, count - notes), records.sep) if notes else records
 
-    def _converted(self, records: Records, names: Sequence[str], guesses: Mapping[str, _Guess]) -> list[pl.Series]:
-        if guesses and (found := self._typed(records, names, guesses)):
-            return found
-        raw = self._read(records, names, {})
-        return [self._plain(name, each) if name in guesses else each for name, each in zip(names, raw, strict=True)]
 
-    def _typed(self, records: Records, names: Sequence[str], guesses: Mapping[str, _Guess]) -> list[pl.Series] | None:
-        has_points = self.conventions.decimal == "," and b"." in records.block
-        if self.conventions.decimal == records.sep or (has_points and b"\0" in records.block):
-            return None
-        if has_points:  # Polars would take them for decimal marks too, so they are hidden from it
-            records = Records(records.block.replace(b".", b"\0"), records.sep)
-        try:
-            found = self._read(records, names, guesses)
-        except pl.exceptions.PolarsError:
-            return None
-        return [
-            each.str.replace_all("\0", ".", literal=True) if has_points and each.dtype == pl.String else each
-            for each in found
-        ]
-
-    def _read(self, records: Records, names: Sequence[str], guesses: Mapping[str, _Guess]) -> list[pl.Series]:
-        keys = {name: f"c{self.places[name]}" for name in names}
-        schema: dict[str, pl.DataType] = dict.fromkeys((f"c{j}" for j in range(self._width)), pl.String())
-        schema |= {keys[name]: guess.dtype for name, guess in guesses.items()}
-        if not records.block:
-            return [pl.Series(key, [], schema[key]) for key in keys.values()]
-        # Polars skips blank lines at the start, and takes some first bytes for a sign of compression.
-        needs_lead = records.block[:1] in b"\r\n(x"
-        frame = pl.scan_csv(
-            b"0\n" + records.block if needs_lead else records.block,
-            has_header=False,
-            separator=records.sep,
-            quote_char='"' if records.has_quotes else None,
-            schema=schema,
-            null_values={keys[name]: guess.marker for name, guess in guesses.items() if guess.marker} or None,
-            decimal_comma=self.conventions.decimal == "," and bool(guesses),
-            missing_columns="insert",
-            raise_if_empty=False,
-        )
-        # Joining the chunks while they are in cache spares every later pass hundreds of them.
-        return frame.select(*keys.values()).collect()[int(needs_lead) :].rechunk().get_columns()
-
-    def _plain(self, name: str, raw: pl.Series) -> pl.Series:
-        """The cells as numbers if they are plain but for spaces and markers, and otherwise as they are."""
-        kinds = (pl.Int64, pl.Float64) if self._parses_fractions else (pl.Int64,)
-        is_comma = self.conventions.decimal == ","
-        for needs_cleaning in (False, True):
-            text = without_markers(self.trimmed(name, raw)) if needs_cleaning else raw
-            text = text.str.replace_many([".", ","], ["x", "."]) if is_comma else text
-            for kind in kinds:
-                if (values := text.cast(kind, strict=False)).null_count() == text.null_count():
-                    return values
-        return raw
+def _without_rows(rows: Indices | None, start: int, count: int, block: list[pl.Series]) -> tuple[int, list[pl.Series]]:
+    """A block's row count and columns, without those of the table's `rows` that lie in it."""
+    if rows is None or not len(rows):
+        return count, block
+    kept = np.setdiff1d(np.arange(count), rows - start)
+    return len(kept), [each.gather(kept) for each in block]
 
 
 def _may_have_blank_rows(columns: Sequence[pl.Series]) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from linmod.data.readers.options import option
 from linmod.data.readers.spelling import (
     CODE,
     DATE_KINDS,
@@ -22,7 +23,7 @@ from linmod.errors import counted
 
 _MOST_LEVELS = 20_000
 _PROBED = 64
-_MARKER_SPELLINGS = sorted({form for each in MARKERS for form in (each, each.upper(), each.title(), "NaN", "NaT")})
+MARKER_SPELLINGS = {form for each in MARKERS for form in (each, each.upper(), each.title(), "NaN", "NaT")}
 
 
 class Cell(NamedTuple):
@@ -41,6 +42,10 @@ class Conventions:
     strict: bool = False  # the caller named the decimal mark
     trusts_point: bool = True  # with no other sign, 1.234 is not a thousand
     dates: str | None = None
+
+    @property
+    def knows_fractions(self) -> bool:
+        return self.decimal is not None or self.trusts_point
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,7 @@ def trimmed(raw: pl.Series, missing: Sequence[str] = ()) -> pl.Series:
 
 
 def without_markers(text: pl.Series) -> pl.Series:
-    return without(text, _MARKER_SPELLINGS)
+    return without(text, list(MARKER_SPELLINGS))
 
 
 def without(text: pl.Series, words: list[str]) -> pl.Series:
@@ -197,11 +202,6 @@ def judge(name: str, evidence: Evidence, conventions: Conventions) -> Reading:
     if "logical" not in evidence.failures and evidence.levels.keys() not in ({"F"}, {"T"}):
         return Reading("logical", pl.Boolean())
     return Reading(doubt=_stray(name, evidence, number_kinds, date_kinds) or _near_twins(name, evidence.levels))
-
-
-def option(name: str, value: str) -> str:
-    """An option as Python and the command line spell it."""
-    return f"read(path, {name}={value!r}) (--{name} {value if value.isalnum() else repr(value)})"
 
 
 def _as_numbers(name: str, fitting: list[str], evidence: Evidence, conventions: Conventions) -> Reading:

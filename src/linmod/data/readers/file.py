@@ -6,6 +6,7 @@ import os
 import re
 import stat
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -14,11 +15,18 @@ from typing import IO, Any
 from linmod.errors import LinmodError, listing, suggestion
 
 HELD_BYTES = 16 << 20  # a file up to this size is kept in memory, so later edits cannot affect a model
+_DAMAGED = "It may be damaged or cut short; get a fresh copy."
 TEXT, WORKBOOK = "delimited text", "an Excel workbook"
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-_PACKINGS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY|\x17rE)": "bz2", rb"\xfd7zXZ": "lzma", rb"\x28\xb5\x2f\xfd": _ZSTD}
-_PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
+# How packed content begins, the module that unpacks it, and its error if that is no OSError.
+_PACKINGS = {
+    rb"\x1f\x8b": ("gzip", None),
+    rb"BZh\d(1AY|\x17rE)": ("bz2", None),
+    rb"\xfd7zXZ": ("lzma", "LZMAError"),
+    rb"\x28\xb5\x2f\xfd": (_ZSTD, "ZstdError"),
+}
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 # Each format's suffixes, and how its content begins.
 _FORMATS = {
     "Parquet": (".parquet .pq", rb"PAR1[^ -~]"),
@@ -60,7 +68,7 @@ class DataFile:
         path = Path(os.path.expanduser(given)).absolute()  # noqa: PTH111 (Path.expanduser fails on "~$book.xlsx")
         file = DataFile(os.fspath(given), path)
         with file.reading():
-            if not path.exists():
+            if "\0" in file.name or not path.exists():
                 raise LinmodError(f"there is no file {file.name}. {_instead(file.name, path)}".strip())
             status = path.stat()
             if stat.S_ISDIR(status.st_mode):
@@ -72,7 +80,7 @@ class DataFile:
             if status.st_size <= HELD_BYTES:
                 file.held = path.read_bytes()
             else:
-                file._stamp = _stamp(path)
+                file._stamp = stamp(path)
         return file
 
     @property
@@ -81,58 +89,61 @@ class DataFile:
         return self._stamp[0] if self._stamp else len(self.held or b"")
 
     def verify(self) -> None:
-        if self._stamp is not None and self.path is not None and _stamp(self.path) != self._stamp:
+        if self._stamp is not None and self.path is not None and stamp(self.path) != self._stamp:
             raise LinmodError(f"{self.name} has changed or gone since it was first read. Fit the model again.")
 
     @contextmanager
-    def reading(self, remedy: str = "") -> Iterator[None]:
-        """Reword the failures of a library, whose kinds are too many to list, as this file's."""
+    def reading(self, *refusals: type[BaseException], remedy: str = _DAMAGED) -> Iterator[None]:
+        """Reword the system's errors, and those with which a library refuses content, as this file's."""
         self.verify()
+        refusals += (OSError,)
         try:
             yield
-        except (LinmodError, MemoryError, Warning):
-            self.verify()
-            raise
-        except BaseException as error:
-            if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
-                raise
-            self.verify()
+        except refusals as error:
             if isinstance(error, OSError) and error.strerror:
                 raise LinmodError(f"cannot read {self.name}: {error.strerror}.") from None
             cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
-            remedy = remedy or "It may be damaged or cut short; get a fresh copy."
             raise LinmodError(f"cannot read {self.name}: {cause}. {remedy}") from None
-        self.verify()
-
-    def _raw(self) -> IO[bytes]:
-        return self.path.open("rb") if self.held is None and self.path else io.BytesIO(self.held or b"")
+        finally:
+            self.verify()  # a change is the true cause of any error
 
     @contextmanager
     def stream(self) -> Iterator[IO[bytes]]:
         """The content, unpacked."""
-        with self.reading(), ExitStack() as stack:
-            stream = stack.enter_context(self._raw())
+        with self.reading(EOFError, zlib.error), ExitStack() as stack:
+            raw = self.path.open("rb") if self.held is None and self.path else io.BytesIO(self.held or b"")
+            stream: IO[bytes] = stack.enter_context(raw)
             start = stream.read(8)
             stream.seek(0)
-            for magic, module in _PACKINGS.items():
+            for magic, (name, refusal) in _PACKINGS.items():
                 if re.match(magic, start):
-                    stream = stack.enter_context(importlib.import_module(module).open(stream))
+                    module = importlib.import_module(name)
+                    stack.enter_context(self.reading(getattr(module, refusal) if refusal else OSError))
+                    stream = stack.enter_context(module.open(stream))
             if start.startswith(b"PK\x03\x04"):
                 stream = stack.enter_context(self._member(stream))
             yield stream
 
-    def _member(self, stream: IO[bytes]) -> IO[bytes]:
+    @contextmanager
+    def _member(self, stream: IO[bytes]) -> Iterator[IO[bytes]]:
         """The one file in a zip archive. A workbook is an archive too, and stays whole."""
+        import lzma
         import zipfile
 
-        archive = zipfile.ZipFile(stream)
-        names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.[^/]*$", name)]
-        if any(name.startswith("xl/") or name == "content.xml" for name in names):
-            stream.seek(0)
-            return stream
-        if len(names) != 1:
-            raise LinmodError(f"{self.name} is an archive of {len(names)} files ({listing(names)}). Unpack it first.")
-        return archive.open(names[0])
+        # A password or an unknown method of packing is a RuntimeError.
+        with self.reading(zipfile.BadZipFile, RuntimeError, ValueError):
+            archive = zipfile.ZipFile(stream)
+            names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.[^/]*$", name)]
+            if any(name.startswith("xl/") or name == "content.xml" for name in names):
+                stream.seek(0)
+            elif len(names) == 1:
+                stream = archive.open(names[0])
+            else:
+                raise LinmodError(
+                    f"{self.name} is an archive of {len(names)} files ({listing(names)}). Unpack it first."
+                )
+        with self.reading(zipfile.BadZipFile, lzma.LZMAError), stream:
+            yield stream
 
     def whole(self) -> Any:
         """For a library that needs to seek: the path if the content lies there as it is, and otherwise a buffer."""
@@ -149,7 +160,7 @@ class DataFile:
             if re.match(magic, start):
                 raise LinmodError(f"cannot read {self.name} as a table: it is {what}.")
         found = next(name for name, (_, magic) in _FORMATS.items() if re.match(magic, start))
-        suffixes = [each for each in Path(self.name.lower()).suffixes if each not in _PACKED_SUFFIXES]
+        suffixes = [each for each in Path(self.name.lower()).suffixes if each not in PACKED_SUFFIXES]
         for named, (known, _) in _FORMATS.items():
             if suffixes and suffixes[-1] in known.split() and named != found:
                 if found == TEXT and b"\0" in start and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -161,7 +172,8 @@ class DataFile:
         return found
 
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
+def stamp(path: Path) -> tuple[int, ...] | None:
+    """What changes when a file does."""
     try:
         status = path.stat()
     except OSError:

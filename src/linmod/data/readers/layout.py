@@ -77,8 +77,11 @@ def _header(rows: Sequence[Row], places: list[int], layout: Layout, name: str) -
     if not above or (are_titles and layout.width > 1 and not filled(rows[first - 1]) and rows[above[-1]][0]):
         _require_names(rows[first], rows[first + 1 :], name)
         return first
-    if len(above) == 1:
-        return above[0]
+    return above[0] if len(above) == 1 else _fullest(rows, above, first, layout, name)
+
+
+def _fullest(rows: Sequence[Row], above: list[int], first: int, layout: Layout, name: str) -> int:
+    """The names, among several rows `above` the `first` that is plainly data."""
     # Among rows as full as each other, a title is set off by a blank row, and units come after the names.
     sections = list(itertools.accumulate(not filled(row) for row in rows[:first]))
 
@@ -87,11 +90,21 @@ def _header(rows: Sequence[Row], places: list[int], layout: Layout, name: str) -
         size = sum(map(bool, cells)) + (not rows[i][0] and all(rows[i][1:]))  # an index column has no name
         return not rows[i][0].startswith(("# ", "```")), min(size, layout.width + 1)
 
-    # Below a full row, one that holds values is data with a word among its numbers.
-    full = next((i for i in above if filled(rows[i]) >= max(layout.width - 1, 2) and fullness(i)[0]), first)
-    above = [i for i in above if i <= full or not _holds_values(rows[i], rows[first:], layout)]
+    def could_be_names(i: int) -> bool:
+        names_measures = layout.measures(rows[i])[1] == len(layout.measured) and len(rows[i]) >= layout.width
+        fewest = min(2, layout.width - 1) if names_measures else max(layout.width - 1, 2)
+        return filled(rows[i]) >= fewest and fullness(i)[0]
+
+    # Below such a row, one that holds values is data with a word among its numbers.
+    names = next(filter(could_be_names, above), first)
+    above = [i for i in above if i <= names or not _holds_values(rows[i], rows[first:], layout)]
     header = max(above, key=lambda i: (*fullness(i), sections[i]))
-    if (rival := max(above, key=fullness)) != header and not any(map(is_measure, rows[rival])):
+    rival = max(above, key=fullness)
+    # One word in place of its numbers is all that may set a first row of data apart from a row of names.
+    has_one_word = len({rows[header][j] for j in layout.measured if j < len(rows[header])}) == 1
+    if has_one_word and header - 1 in above and could_be_names(header - 1):
+        rival = header - 1
+    if rival != header and not any(map(is_measure, rows[rival])):
         warn(
             f"{_quoted(rows[rival])} in {name} was taken for a title, and {_quoted(rows[header])} for the names of "
             f"the columns. If the first are the names, pass skip={rival} (--skip {rival})."

@@ -13,6 +13,11 @@ from linmod.errors import LinmodError, choose, suggestion
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
+def option(name: str, value: str) -> str:
+    """An option as Python and the command line spell it."""
+    return f"read(path, {name}={value!r}) (--{name} {value if value.isalnum() else repr(value)})"
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     na: Any = None
@@ -42,13 +47,15 @@ class ReadOptions:
         return [*self.text, *(self.na if isinstance(self.na, dict) else ())]
 
     def missing_words(self, column: str) -> list[str]:
-        return [str(code).strip() for code in self._codes(column)]
+        codes = self.na.get(column) if isinstance(self.na, dict) else self.na
+        return [str(code).strip() for code in codes or ()]
 
     def without_codes(self, column: str, values: pl.Series) -> pl.Series:
         """The values, with null for those that `na` lists. Numbers match by value, however they were spelled."""
         words = self.missing_words(column)
         if not words:
             return values
+        values = values.alias("values")  # a name such as "*" would be read as a selector
         if values.dtype.is_numeric():
             spelled = pl.Series(words).str.replace(",", ".", literal=True) if self.decimal == "," else pl.Series(words)
             kind = pl.Float32 if values.dtype == pl.Float32 else pl.Float64
@@ -58,9 +65,6 @@ class ReadOptions:
         else:
             is_code = values.cast(pl.String).is_in(words)
         return values.clone().scatter(is_code.arg_true(), None) if is_code.any() else values
-
-    def _codes(self, column: str) -> list[str | float]:
-        return list(self.na.get(column, ()) if isinstance(self.na, dict) else self.na or ())
 
 
 def _code_list(value: Any) -> list[str | float]:

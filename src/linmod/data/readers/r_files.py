@@ -16,6 +16,8 @@ from linmod.data.readers.surveys import labelled
 from linmod.data.readers.table import Column, Table, pick
 from linmod.errors import LinmodError, listing
 
+# rdata has no errors of its own: damage shows as whichever built-in one it runs into.
+_REFUSALS = (ValueError, LookupError, TypeError, AttributeError, AssertionError, RuntimeError, OverflowError)
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 
@@ -31,7 +33,7 @@ class _Classed:
 class RTable(Table):
     def __init__(self, file: DataFile, options: ReadOptions, is_workspace: bool) -> None:
         super().__init__(file, options)
-        with file.stream() as stream:
+        with file.reading(*_REFUSALS), file.stream() as stream:
             frame = _chosen(_parse(stream.read(), is_workspace, options.encoding), file.name, options.sheet)
             names = [str(name) for name in frame.attributes.get("names", ())]
             self._values = list(frame.value.values() if isinstance(frame.value, dict) else frame.value)
@@ -52,7 +54,7 @@ class RTable(Table):
         return self._rows
 
     def columns(self, names: Sequence[str], as_given: bool = False) -> list[Column]:
-        with self.file.reading():
+        with self.file.reading(*_REFUSALS, pl.exceptions.PolarsError):
             return [self._column(name, self._values[self.places[name]]) for name in names]
 
     def _column(self, name: str, value: Any) -> Column:

@@ -6,71 +6,50 @@ When Polars parses only some columns, it passes over rows with too many fields, 
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import IO, Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from linmod.arrays import Indices, Mask
-from linmod.errors import LinmodError
+from linmod.data.readers.text import LONGEST_RECORD, Text
 
 Bits: TypeAlias = NDArray[np.uint64]  # one bit for each byte of a block
 
 BLOCK_BYTES = 8 << 20
-LONGEST_RECORD = 64 << 20
 _LAST_BYTES = 1 << 16  # the last block has at least so many, to hold all the notes below the table
 _CACHED_BYTES = 1 << 18
 _ONE = np.uint64(1)
+# A field in quotes as CSV has it, and as R's write.table has it, with a backslash before each quote inside.
+_DOUBLED, _ESCAPED = r'"(?:[^"]++|"")*+"', r'"(?:[^"\\]++|\\"|\\)*"'
 
 
-class Recoded(io.RawIOBase):
-    """A stream in another encoding, or with old Mac line ends, as UTF-8."""
-
-    def __init__(self, stream: IO[bytes], encoding: str) -> None:
-        self._text = io.TextIOWrapper(stream, encoding)
-        self._pending = b""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._pending = self._pending or self._text.read(1 << 16).encode()
-        size = min(len(buffer), len(self._pending))
-        buffer[:size], self._pending = self._pending[:size], self._pending[size:]
-        return size
+class Block(NamedTuple):
+    content: bytes
+    is_last: bool
 
 
-def blocks(stream: IO[bytes], sep: str, name: str) -> Iterator[tuple[bytes, bool]]:
-    """Each block, and whether it is the last. There is at least one."""
-    block = _next_block(stream, sep, name)
-    while len(following := _next_block(stream, sep, name)) >= min(_LAST_BYTES, BLOCK_BYTES):
-        yield block, False
-        block = following
-    yield block + following, True
+def blocks(text: Text, start: int, sep: str) -> Iterator[Block]:
+    """At least one block, from the text after its first `start` bytes."""
+    block, rest = b"", b""
+    for piece in _after(text.pieces(BLOCK_BYTES), start):
+        rest += piece
+        if len(rest) >= min(_LAST_BYTES, BLOCK_BYTES) and (end := _end_of_records(rest, sep)):
+            if block:
+                yield Block(block, False)
+            block, rest = rest[:end], rest[end:]
+        if len(rest) > LONGEST_RECORD:
+            raise csv.Error(f"a row has over {LONGEST_RECORD >> 20} MB, or a quote is never closed")
+    yield Block(block + rest, True)
 
 
-def _next_block(stream: IO[bytes], sep: str, name: str) -> bytes:
-    block = _lines(stream, BLOCK_BYTES)
-    while _ends_in_quotes(block, sep) and (more := _lines(stream, max(len(block) - BLOCK_BYTES, 1))):
-        block += more
-        if len(block) > BLOCK_BYTES + LONGEST_RECORD:
-            break
-    if len(block) >= BLOCK_BYTES + LONGEST_RECORD:
-        raise LinmodError(f"{name} has a row of over {LONGEST_RECORD >> 20} MB. Look for a quote that is never closed.")
-    return block
-
-
-def _lines(stream: IO[bytes], size: int) -> bytes:
-    if not (isinstance(stream, io.BufferedReader) and stream.seekable()):
-        return stream.read(size) + stream.readline(LONGEST_RECORD)
-    start = stream.tell()  # looking ahead for the line's end spares a copy
-    stream.seek(start + size)
-    size += len(stream.readline(LONGEST_RECORD))
-    stream.seek(start)
-    return stream.read(size)
+def _after(pieces: Iterable[bytes], start: int) -> Iterator[bytes]:
+    for piece in pieces:
+        yield piece[start:]
+        start = max(start - len(piece), 0)
 
 
 def _parts(block: bytes) -> Iterator[tuple[int, NDArray[np.uint8]]]:
@@ -79,16 +58,23 @@ def _parts(block: bytes) -> Iterator[tuple[int, NDArray[np.uint8]]]:
     return ((start, content[start : start + _CACHED_BYTES]) for start in range(0, len(content), _CACHED_BYTES))
 
 
-def _ends_in_quotes(block: bytes, sep: str) -> bool:
-    if b'"' not in block or not sum(np.count_nonzero(part == ord('"')) for _, part in _parts(block)) % 2:
-        return False
-    inside = b"[^" + re.escape(sep.encode()) + b"\r\n ]"  # after such a byte, a quote is an inch mark
-    closed = re.match(rb'(?:[^"]++|(?<=' + inside + rb')"|"(?:[^"]++|"")*+")*+', block)
-    return closed is not None and closed.end() < len(block)
+def _end_of_records(block: bytes, sep: str) -> int:
+    """The place after the last line end that is not within quotes."""
+    end = block.rfind(b"\n") + 1
+    if b'"' not in block or not sum(np.count_nonzero(part == ord('"')) for _, part in _parts(block[:end])) % 2:
+        return end
+    edge = rf"{re.escape(sep)}\r\n"
+    part = rf'[^"\n]++|(?<=[^{edge} ])"|{_ESCAPED}(?=[{edge}])|{_DOUBLED}'  # a quote within a word is an inch mark
+    records = re.match(rf"(?:(?:{part})*+\n)*+".encode(), block)
+    return records.end() if records else 0
 
 
 def split_rows(text: str, sep: str) -> Any:
     """A `csv.reader`, which forgives what Polars does not."""
+    if '\\"' in text:
+        edge = rf"{re.escape(sep)}\r\n"
+        field = rf"(?<![^{edge} ])(?:({_ESCAPED})|{_DOUBLED})(?![^{edge}])"
+        text = re.sub(field, lambda found: found[0][:-1].replace('\\"', '""') + '"' if found[1] else found[0], text)
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_RECORD))
     return csv.reader(io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=True)
 
@@ -180,12 +166,21 @@ class Records:
 
     @property
     def is_regular(self) -> bool:
-        """Whether quotes only surround whole fields, and a carriage return only comes before a line feed."""
-        has_bare_returns = b"\r" in self.block and (_next_byte(self._unquoted("\r")) & ~self._newlines).any()
-        return not has_bare_returns and self.has_regular_quotes
+        """Whether Polars would split it as `split_rows` does."""
+        if b"\r" in self.block and (_next_byte(self._unquoted("\r")) & ~self._newlines).any():
+            return False
+        return not (self.sep == " " and self._has_padding) and self.has_regular_quotes
+
+    @property
+    def _has_padding(self) -> bool:
+        """Whether a separator stands beside another, or at either end of a line."""
+        edges = self._separators | self._newlines | self._where("\r")
+        beside = (_next_byte(self._separators) & edges) | (_next_byte(edges) & self._separators)
+        return self.block[:1] == self.sep.encode() or bool(beside.any())
 
     @property
     def has_regular_quotes(self) -> bool:
+        """Whether quotes only surround whole fields."""
         if not self.has_quotes:
             return True
         places = np.concatenate([start + np.flatnonzero(part == ord('"')) for start, part in _parts(self.block)])

@@ -2,46 +2,79 @@
 
 import io
 from collections.abc import Sequence
-from typing import Any
+from typing import Literal, NamedTuple
 
+import fastexcel
 import polars as pl
 
-from linmod.data.readers.evidence import Conventions
+from linmod.data.readers.evidence import Conventions, decimal_mark
 from linmod.data.readers.file import DataFile
 from linmod.data.readers.layout import TOP_ROWS, Row, count_notes, find_layout
 from linmod.data.readers.options import ReadOptions
 from linmod.data.readers.table import Column, Table, pick
-from linmod.errors import LinmodError
+from linmod.data.readers.totals import find_totals, judged_columns, may_have_totals
+from linmod.errors import LinmodError, warn
 from linmod.threads import ordered_map
+
+_REMEDY = "It may be damaged, cut short or protected by a password."
+_FEWEST_WORDS = 20  # a column of so many may be a list rather than notes
+
+
+class _Sheet(NamedTuple):
+    """fastexcel gives a column one type, and rounds numbers to nine decimals as text; so each cell is here twice."""
+
+    cells: pl.DataFrame
+    numbers: pl.DataFrame
+
+    def filter(self, kept: pl.Series) -> "_Sheet":
+        return self if kept.all() else _Sheet(self.cells.filter(kept), self.numbers.filter(kept))
+
+    @property
+    def is_notes(self) -> bool:
+        counts = [count for column in self.cells if (count := column.count())]
+        return len(counts) == 1 and counts[0] < _FEWEST_WORDS and not any(map(pl.Series.count, self.numbers))
 
 
 class SheetTable(Table):
     def __init__(self, file: DataFile, options: ReadOptions) -> None:
         super().__init__(file, options)
-        self.conventions = Conventions(options.decimal or ".", bool(options.decimal), dates=options.dates)
-        with file.reading("It may be damaged, cut short or protected by a password."):
-            cells, numbers = _load(file, options.sheet)
-        is_blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
+        with file.reading(fastexcel.FastExcelError, pl.exceptions.PanicException, remedy=_REMEDY):
+            cells, numbers = _chosen(file, options.sheet)
         top = _rows(cells.slice(options.skip or 0, TOP_ROWS))
         layout = find_layout(top, file.name, has_title=options.skip is None)
-        start = (options.skip or 0) + layout.header + 1
-        blank = cells.select(is_blank).to_series()
-        stop = int((~blank).arg_true()[-1]) + 1
-        stop -= count_notes(
-            _rows(cells[max(stop - TOP_ROWS, start) : stop]), top[layout.header + 1 :], layout, file.name
-        )
-        self._cells, self._numbers = (each[start:stop].filter(~blank[start:stop]) for each in (cells, numbers))
+        start, first = (options.skip or 0) + layout.header + 1, top[layout.header + 1 :]
+        is_filled = cells.select(pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)).to_series()
+        stop = int(is_filled.arg_true()[-1]) + 1
+        last = _rows(cells[max(stop - TOP_ROWS, start) : stop])
+        notes = count_notes(last, first, layout, file.name)
+        rows = slice(start, stop - notes)
+        sheet = _Sheet(cells[rows], numbers[rows]).filter(is_filled[rows])
+        if may_have_totals(first, last[: len(last) - notes], layout):
+            totals = find_totals([sheet.cells.to_series(j) for j in judged_columns(layout, cells.width)], file.name)
+            sheet = sheet.filter(pl.repeat(True, sheet.cells.height, eager=True).scatter(totals, False))
+        self._cells, self._numbers = sheet
         self.name_columns(top[layout.header], [j for j, column in enumerate(self._cells) if not column.count()])
+        # Where fractions were typed with a comma, a typed 1.500 may be a thousand.
+        decimal = options.decimal or (None if decimal_mark(first[:50]) == "," else ".")
+        self.conventions = Conventions(decimal, bool(options.decimal), decimal is not None, options.dates)
 
     @property
     def row_count(self) -> int:
         return self._cells.height
 
     def columns(self, names: Sequence[str], as_given: bool = False) -> list[Column]:
-        return [self.from_text(name, self._exact(self.places[name]), as_given) for name in names]
+        return [self._column(name, self.places[name], as_given) for name in names]
+
+    def _column(self, name: str, place: int, as_given: bool) -> Column:
+        cells, numbers = self._cells.to_series(place), self._numbers.to_series(place)
+        is_plain = numbers.count() == cells.count() > 0 and not cells.is_in(["true", "false"]).any()
+        if as_given or self.is_text(name) or self.conventions.decimal != "." or not is_plain:
+            return self.from_text(name, self._exact(place), as_given)
+        whole = numbers.cast(pl.Int64, strict=False)
+        return Column(self.finished(name, whole if whole.equals(numbers) else numbers))
 
     def _exact(self, place: int) -> pl.Series:
-        """As text, fastexcel rounds numbers to nine decimals and gives every date a time."""
+        """The cells as text, with every digit, and without the midnight that fastexcel adds to a date."""
         cell, number = pl.col("cell"), pl.col("number")
         shown = cell.cast(pl.Float64, strict=False)
         text = pl.when(shown != number).then(number.cast(pl.String)).otherwise(cell)
@@ -58,20 +91,36 @@ def _rows(cells: pl.DataFrame) -> list[Row]:
     return [[(cell or "").strip().removesuffix(" 00:00:00") for cell in row] for row in cells.iter_rows()]
 
 
-def _load(file: DataFile, sheet: str | int | None) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The cells as text and as numbers, of the chosen sheet or else the first visible one with any."""
-    import fastexcel
-
+def _chosen(file: DataFile, choice: str | int | None) -> _Sheet:
+    """That sheet, or else the first visible one that holds more than a few lines of notes."""
     whole = file.whole()
     content = whole.getvalue() if isinstance(whole, io.BytesIO) else whole.read_bytes()
-    names = fastexcel.read_excel(content).sheet_names
-    for name in names if sheet is None else [pick(sheet, names, "sheet", file.name)]:
+    names, notes = fastexcel.read_excel(content).sheet_names, dict[str, _Sheet]()
+    for name in names if choice is None else [pick(choice, names, "sheet", file.name)]:
+        sheet, is_visible = _load(content, name)
+        if not any(map(pl.Series.count, sheet.cells)) or not (is_visible or choice is not None):
+            continue
+        if sheet.is_notes:
+            notes[name] = sheet
+            continue
+        if notes:
+            warn(
+                f"sheet {next(iter(notes))!r} of {file.name} was taken for notes, and {name!r} was read. "
+                "Choose another with sheet= (--sheet)."
+            )
+        return sheet
+    if notes:
+        return next(iter(notes.values()))
+    raise LinmodError(f"{file.name} is empty." if choice is None else f"sheet {choice!r} of {file.name} is empty.")
 
-        def load(dtype: Any, name: str = name) -> tuple[pl.DataFrame, bool]:
-            loaded = fastexcel.read_excel(content).load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
-            return loaded.to_polars() if loaded.width else pl.DataFrame(), loaded.visible == "visible"
 
-        (cells, is_visible), (numbers, _) = ordered_map(load, ["string", "float"])
-        if any(column.count() for column in cells) and (is_visible or sheet is not None):
-            return cells, numbers
-    raise LinmodError(f"{file.name} is empty." if sheet is None else f"sheet {sheet!r} of {file.name} is empty.")
+def _load(content: bytes, name: str) -> tuple[_Sheet, bool]:
+    """The sheet, and whether it is visible."""
+
+    def load(dtype: Literal["string", "float"]) -> tuple[pl.DataFrame, bool]:
+        loaded = fastexcel.read_excel(content).load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
+        return loaded.to_polars() if loaded.width else pl.DataFrame(), loaded.visible == "visible"
+
+    dtypes: list[Literal["string", "float"]] = ["string", "float"]
+    (cells, is_visible), (numbers, _) = ordered_map(load, dtypes)
+    return _Sheet(cells, numbers), is_visible

@@ -119,6 +119,7 @@ PARSERS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "logical": logicals,
 }
 NUMBER = {decimal: re.compile(_dressed(decimal)) for decimal in NUMBER_KINDS}
+PLAIN = re.compile(r"[+-]?(?:[0-9]++[.,]?[0-9]*+|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
 # Spellings that a copy of the number would lose: 007, 1E5, more digits than a float holds, and units.
 CODE = re.compile(rf"0[0-9]|[0-9]+E[0-9]+$|[0-9]{{16,}}$|.*{UNIT}")
 _MANY_NUMBERS = 10  # so many different ones are measurements, and not the names of categories
@@ -126,7 +127,7 @@ _TRUTHS = frozenset({"true", "false", "t", "f"})
 
 
 def is_number(cell: str) -> bool:
-    return len(cell) < 400 and bool(NUMBER["."].match(cell) or NUMBER[","].match(cell))
+    return len(cell) < 400 and bool(PLAIN.fullmatch(cell) or NUMBER["."].match(cell) or NUMBER[","].match(cell))
 
 
 def is_date(cell: str) -> bool:

@@ -26,33 +26,31 @@ class SurveyTable(Table):
     def __init__(self, file: DataFile, options: ReadOptions, format: str) -> None:
         super().__init__(file, options)
         self._format = format
-        with file.reading():
-            about = self._read(metadataonly=True)[1]
-            self._value_labels = about.variable_value_labels | self._catalogue(about)
+        about = self._read(READERS[format], file.whole(), metadataonly=True)[1]
+        self._value_labels = about.variable_value_labels | self._catalogue(about)
         self._stored, self._rows = about.column_names, about.number_rows
         self.name_columns(self._stored)
         described = zip(self.places, about.column_labels, strict=True)
         self.variable_labels = {name: label for name, label in described if label}
 
-    def _read(self, **options: Any) -> tuple[pl.DataFrame, Any]:
+    def _read(self, reader: str, content: Any, **options: Any) -> tuple[pl.DataFrame, Any]:
         import pyreadstat
 
+        refusals = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError
         if self.options.encoding:
             options["encoding"] = self.options.encoding
-        read = getattr(pyreadstat, READERS[self._format])
-        frame, about = read(self.file.whole(), output_format="polars", **options)
+        with self.file.reading(*refusals, pl.exceptions.PolarsError):
+            frame, about = getattr(pyreadstat, reader)(content, output_format="polars", **options)
         return frame, about
 
     def _catalogue(self, about: Any) -> dict[str, Any]:
         """SAS keeps value labels in a file beside the data."""
-        import pyreadstat
-
         path = self.file.path
         beside = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")] if path else []
         catalogue = next((each for each in beside if each.is_file()), None)
         if self._format != "SAS" or catalogue is None or not self.options.labels:
             return {}
-        sets = pyreadstat.read_sas7bcat(catalogue, output_format="dict")[1].value_labels
+        sets = self._read("read_sas7bcat", catalogue)[1].value_labels
         return {name: sets[key] for name, key in about.variable_to_label.items() if key in sets}
 
     @cached_property
@@ -63,8 +61,7 @@ class SurveyTable(Table):
         if not names:
             return []
         stored = [self._stored[self.places[name]] for name in names]
-        with self.file.reading():
-            frame = self._read(usecols=stored)[0]
+        frame = self._read(READERS[self._format], self.file.whole(), usecols=stored)[0]
         if frame.height < (self._rows or 0):
             raise LinmodError(
                 f"{self.file.name} is cut short: it holds {frame.height:,} of its {self._rows:,} rows. "

@@ -26,7 +26,7 @@ from linmod.data.readers.options import ReadOptions
 from linmod.errors import LinmodError, listing, suggestion
 
 _FEW_ROWS, _MANY_ROWS = 1000, 10_000
-_INDEX = re.compile(r"|Unnamed: 0|\.\.\.1|__index_level_0__|__null_dask_index__")
+_INDEX = re.compile(r"Unnamed: 0(\.[0-9]+)*|\.\.\.1|__index_level_0__|__null_dask_index__")
 
 
 class Column(NamedTuple):
@@ -46,13 +46,16 @@ class Table(ABC):
         self.expected: Mapping[str, str] = {}  # the kinds that a model was fitted on
 
     def name_columns(self, header: Sequence[str], empty: Collection[int] = ()) -> None:
-        """Give each column a name of its own. Those that have no name and seem `empty` are spare."""
+        """Give each column a name of its own. Those that have no name and seem `empty` are spare.
+
+        The index of a saved frame names the rows. Any further one only counts them, and is no data.
+        """
         given = [_tidy(name) for name in header]
         spare = {j for j in empty if not given[j]}
         first = next((j for j in range(len(given)) if j not in spare), 0)
-        for j, name in enumerate(given):
-            if _INDEX.fullmatch(name) and (j == first or name.startswith("__")) and ROW_NAMES not in given:
-                given[j] = ROW_NAMES
+        indexes = [j for j, name in enumerate(given) if _INDEX.fullmatch(name) or (j == first and not name)]
+        if indexes and ROW_NAMES not in given:  # each saving puts a new index before the first one
+            given[indexes.pop()] = ROW_NAMES
         counts, seen = Counter(given), Counter[str]()
         self.places: dict[str, int] = {}
         self.repeated: dict[str, list[str]] = {}
@@ -65,8 +68,10 @@ class Table(ABC):
             if name and counts[name] > 1:
                 self.repeated.setdefault(name, []).append(own)
         self.spare = {name for name, j in self.places.items() if j in spare}
+        self._counters = {name for name, j in self.places.items() if j in indexes} - self.spare
         # A repeated name stands for its columns, so that `.` cannot take them in unnoticed.
-        self.names = list(dict.fromkeys(given[j] or name for name, j in self.places.items() if j not in spare))
+        shown = (given[j] or name for name, j in self.places.items() if j not in spare and j not in indexes)
+        self.names = list(dict.fromkeys(shown))
         for name in self.options.named_columns:
             if name not in self.places:
                 raise LinmodError(f"no column {name!r} in {self.file.name}. {suggestion(name, self.places, 'columns')}")
@@ -100,7 +105,7 @@ class Table(ABC):
         """`as_given` is for showing and copying: codes such as 007 stay text, and so does NA among words."""
 
     def everything(self, as_given: bool = False) -> list[Column]:
-        columns = self.columns(list(self.places), as_given)
+        columns = self.columns([name for name in self.places if as_given or name not in self._counters], as_given)
         return [each for each in columns if each.values.name not in self.spare or each.values.count()]
 
     def trimmed(self, name: str, raw: pl.Series) -> pl.Series:
@@ -153,7 +158,7 @@ class Table(ABC):
         return Column(values)
 
     def finished(self, name: str, values: pl.Series) -> pl.Series:
-        return self.options.without_codes(name, values.alias("values")).alias(name)
+        return self.options.without_codes(name, values).alias(name)
 
 
 def pick(choice: str | int, names: Sequence[str], what: str, file: str) -> str:

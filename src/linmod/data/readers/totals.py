@@ -1,0 +1,171 @@
+"""Finds rows that add up other rows: totals without a label, and subtotals within a table.
+
+A quick look at both ends of the table decides whether to look at all of it. Then the sums themselves decide.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.data.readers.evidence import trimmed, without_markers
+from linmod.data.readers.layout import Layout, Row, filled
+from linmod.data.readers.spelling import NUMBER_KINDS, numbers
+from linmod.errors import listing, warn
+
+_SURE_LABEL = r"(sub[- ]?totals?|grand total|zwischensumme|gesamtergebnis)"
+_WORD = rf"({_SURE_LABEL}|totals?|sum|summe|(ins)?gesamt)"
+_LABEL = rf"(?im)^{_WORD}($|[ :])| {_WORD}:?$"
+_MOST_COLUMNS = 8  # of numbers, and of others
+_WINDOW = 256
+# How many digits of the sums must agree, for rows that are set apart by a label or an empty cell and for others.
+_SURE_IF_MARKED, _SURE = 2, 5
+_HINT_IF_MARKED, _HINT = 1, 2  # enough for a warning
+
+
+def judged_columns(layout: Layout, width: int) -> list[int]:
+    others = sorted(set(range(width)).difference(layout.measured))
+    return [j for j in (*others[:_MOST_COLUMNS], *layout.measured[:_MOST_COLUMNS]) if j < width]
+
+
+def may_have_totals(first: Sequence[Row], last: Sequence[Row], layout: Layout) -> bool:
+    """Whether the first or last rows of data have a total's label, or the very last looks like a sum."""
+    last = list(filter(any, last))
+    if len(last) < 3 or not layout.measured:
+        return False
+    cells = "\n".join(map("\n".join, [*first, *last])).lower()
+    if any(word in cells for word in ("total", "sum", "gesamt")) and re.search(_LABEL, cells):
+        return True
+    *above, end = last
+    has_gap = filled(end) < max(map(filled, above[-3:]))
+    if has_gap:  # subtotals would have the same
+        above = [row for row in above if list(map(bool, row)) != list(map(bool, end))]
+    places = [j for j in layout.measured[:_MOST_COLUMNS] if j < len(end) and end[j]]
+    misses = (j for j in places if not _could_be_sum(end[j], [row[j] for row in above if j < len(row)], has_gap))
+    return bool(places) and next(itertools.islice(misses, len(places) // 2, None), None) is None
+
+
+def _could_be_sum(cell: str, above: Sequence[str], of_some: bool) -> bool:
+    total, values = _size(cell), list(map(_size, reversed(above)))
+    sums = itertools.accumulate(values) if of_some else [sum(values)]
+    is_sum = any(math.isclose(total, each, rel_tol=0.01) for each in sums)
+    return bool(total) and (is_sum or abs(total) > 2 * max(map(abs, values), default=0))
+
+
+def _size(cell: str) -> float:
+    """A quick reading of a number, however it is dressed. The last mark is taken for the decimal one."""
+    try:
+        return float(cell or 0)
+    except ValueError:
+        digits = re.sub(r"[^0-9.,]|[.,](?=[0-9]{3}\b)", "", cell[:40]).replace(",", ".")
+        size = float(digits) if re.fullmatch(r"[0-9]+\.?[0-9]*", digits) else 0
+        return -size if re.search(r"[-−(]", cell) else size
+
+
+class _Sum(NamedTuple):
+    row: int
+    terms: int  # how many rows it adds up
+    digits: float  # that agree, in all columns together
+    is_unanimous: bool  # every number in the row is a sum
+
+
+def find_totals(columns: Sequence[pl.Series], name: str) -> Indices:
+    """The rows to leave out, given the cells of the `judged_columns`. Those and the doubtful get a warning."""
+    cells = [trimmed(raw) for raw in columns]
+    measured = [values for values in map(_as_numbers, cells) if values is not None]
+    if not measured:
+        return np.empty(0, np.intp)
+    values, blank = np.column_stack(measured), np.column_stack([each.is_null().to_numpy() for each in cells])
+    labels = pl.select(pl.coalesce(pl.when(each.str.contains(_LABEL)).then(each) for each in cells)).to_series()
+    is_labelled = labels.is_not_null().to_numpy()
+    is_declared = labels.str.contains(f"(?i){_SURE_LABEL}").fill_null(False).to_numpy()
+    may_be_sum = is_labelled | blank[:, blank.mean(axis=0) < 0.5].any(axis=1)
+    may_be_sum[-1] = True
+    found = _sums(values, may_be_sum, is_labelled, is_declared)
+    if not found or found[-1].row < len(values) - 1:  # without labels, only sums that reach the end are believed
+        found = [each for each in found if is_labelled[each.row]]
+    if not found:  # a total may stand above its rows
+        upward = _sums(values[::-1], is_labelled[::-1], is_labelled[::-1], is_declared[::-1])
+        found = [each._replace(row=len(values) - 1 - each.row) for each in reversed(upward)]
+    rows = np.array([each.row for each in found], np.intp)
+    if not found:
+        return rows
+    has_gap = blank[rows][:, ~np.delete(blank, rows, axis=0).any(axis=0)].any(axis=1)
+    digits = sum(each.digits for each in found)
+    if is_marked := (has_gap | is_labelled[rows]).all():
+        is_sure = digits >= _SURE_IF_MARKED and (has_gap.all() or not _is_category(labels.gather(rows), cells))
+    else:
+        digits = sum(each.digits for each in found if each.terms > 2)
+        is_sure = digits >= _SURE and len(measured) > 1 and all(each.is_unanimous for each in found)
+    left_out = rows if is_sure else rows[is_declared[rows]]
+    if len(left_out):
+        warn(f"{_named(left_out, labels)} of {name} was left out, as a total of other rows.")
+    elif digits >= (_HINT_IF_MARKED if is_marked else _HINT):
+        warn(
+            f"{_named(rows, labels)} of {name} equals the sum of other rows, but could be data, and was kept. "
+            "If it is a total, delete it or leave it out with subset."
+        )
+    return left_out
+
+
+def _named(rows: Indices, labels: pl.Series) -> str:
+    names = (f"{row + 1:,} ({labels[row][:40]!r})" if labels[row] else f"{row + 1:,}" for row in rows.tolist())
+    return f"{'each of rows' if len(rows) > 1 else 'row'} {listing(names, 5)}"
+
+
+def _as_numbers(text: pl.Series) -> Vector | None:
+    text = without_markers(text)
+    values = max((numbers(text, decimal) for decimal in NUMBER_KINDS), key=pl.Series.count)
+    return values.to_numpy() if 2 * values.count() > text.count() else None
+
+
+def _is_category(labels: pl.Series, cells: Sequence[pl.Series]) -> bool:
+    """Whether the label comes round like its neighbours, as in Men, Women, Total for each year."""
+    if len(labels) < 2 or labels.has_nulls() or labels.n_unique() > 1:
+        return False
+    column = next(each for each in cells if (each == labels[0]).any())
+    return bool(column.is_duplicated().all())
+
+
+def _sums(values: Matrix, may_be_sum: Mask, is_labelled: Mask, is_declared: Mask) -> list[_Sum]:
+    """The rows that add up the data since the last of them, since the last run of them, or from the top."""
+    is_known = np.isfinite(values)
+    values = np.where(is_known, values, 0)
+    grain, rounding = np.array([_precision(column) for column in values.T]).T
+    noise = 1e-12 * np.abs(values).sum(axis=0) + np.finfo(float).tiny
+    counted = np.stack([values, values != 0], axis=1)  # a sum, and how many terms it has
+    before = counted.cumsum(axis=0) - counted
+    starts = np.zeros((3, *counted.shape[1:]))  # `before` at the three places, plus the totals found since
+    found, candidates = list[_Sum](), np.flatnonzero(may_be_sum)
+    while len(rows := candidates[:_WINDOW]):
+        sums, terms = np.moveaxis(before[rows, None] - starts, 2, 0)  # by candidate, start and column
+        own, slack = values[rows, None], rounding * np.sqrt(terms) + noise
+        agrees = is_known[rows, None] & (np.abs(sums - own) <= slack)
+        share = agrees.sum(axis=2) / np.maximum(is_known[rows].sum(axis=1, keepdims=True), 1)
+        is_sum = (agrees & (terms > 0) & (own != 0)).any(axis=2) & ((share >= 0.5) | is_labelled[rows, None])
+        if not len(hits := np.flatnonzero(is_sum.any(axis=1) | is_declared[rows])):
+            candidates = candidates[_WINDOW:]
+            continue
+        # A sum of one term is only a tie, which data is full of.
+        digits = np.log10(np.maximum(np.abs(own) / np.maximum(grain / 2, slack), 1)) * agrees * (terms > 1)
+        best = hits[0], np.where(is_sum, digits.sum(axis=2), -1)[hits[0]].argmax()
+        row, candidates = int(rows[hits[0]]), candidates[hits[0] + 1 :]
+        follows_a_sum = bool(found) and found[-1].row == row - 1
+        starts += counted[row]
+        starts[: 2 if follows_a_sum else 1] = before[row] + counted[row]
+        found.append(_Sum(row, int(terms[best].max()), digits[best].sum() * is_sum[best], share[best] == 1))
+    return found
+
+
+def _precision(values: Vector) -> tuple[float, float]:
+    """The step between a column's values, and how far each may have been rounded."""
+    for decimals in range(7):
+        scaled = np.minimum(np.abs(values), 1e11) * 10**decimals
+        if np.allclose(scaled, whole := scaled.round(), rtol=0, atol=1e-4):
+            return np.gcd.reduce(whole.astype(np.int64)) / 10**decimals, 10.0**-decimals * (decimals > 0)
+    return 0, 1e-7
