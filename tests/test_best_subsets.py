@@ -13,11 +13,11 @@ from linmod.present import selection as printing
 from linmod.selection import subsets
 
 
-@pytest.fixture(params=["exhaustive", "compiled"], scope="module")
+@pytest.fixture(params=["breadthwise", "compiled"], scope="module")
 def engine(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(subsets, "_MOST_EXHAUSTIVE", 0 if request.param == "compiled" else 1000)
-        if request.param == "exhaustive":
+        patch.setattr(subsets, "_MOST_BREADTHWISE", 0 if request.param == "compiled" else 1000)
+        if request.param == "breadthwise":
             patch.delitem(sys.modules, "linmod.selection.compiled", raising=False)
         yield
 
@@ -67,7 +67,7 @@ def test_cp_of_the_full_model_is_its_rank():
 
 def test_a_long_search_reports_and_can_be_interrupted(monkeypatch, capsys):
     monkeypatch.setattr(subsets, "_BUDGET", 500)
-    monkeypatch.setattr(subsets, "_MOST_EXHAUSTIVE", 0)
+    monkeypatch.setattr(subsets, "_MOST_BREADTHWISE", 0)
     monkeypatch.setattr(printing, "_FIRST_REPORT", 0)
     fit = lm("mpg ~ .", data("mtcars"))
     assert len(fit.best_subsets()) == 10

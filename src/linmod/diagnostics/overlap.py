@@ -65,5 +65,6 @@ def _overlaps(fit: Fit) -> list[Overlap]:
     np.fill_diagonal(between, 0)
     for label, size, weights, columns in zip(labels, sizes, between, spans.values(), strict=True):
         partners = labels[np.argsort(-weights)[: np.count_nonzero(weights > _PARTNER * weights.max())]]
-        result.append(Overlap(label, size, tuple(partners), bool(statistics[columns].max() >= PRECISE_T)))
-    return sorted(result, key=lambda each: -each.vif)
+        is_precise = bool(statistics[columns].max() >= PRECISE_T)
+        result.append(Overlap(label, float(f"{size:.10g}"), tuple(partners), is_precise))  # so that a pair ties
+    return sorted(result, key=lambda each: (-each.vif, each.is_precise))

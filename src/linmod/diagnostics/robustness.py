@@ -1,14 +1,15 @@
 """Does each coefficient's conclusion survive HC3 errors, deleting any one row, and deleting the flagged rows?"""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.arrays import Mask, Vector
 from linmod.data.output import frame_of
 from linmod.diagnostics.changes import Change, Removed, without_rows
+from linmod.diagnostics.deletions import Conclusions, Deletions
 from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.diagnostics.flagged import Cutoffs, flag
 from linmod.diagnostics.influence import Influence, Scale, directions, has_residuals, unit_errors
@@ -17,91 +18,10 @@ from linmod.diagnostics.robust import hc3_errors, inflation
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy
 from linmod.inference.distributions import check_level, t_critical, t_p_value
-from linmod.inference.rowwise import Multiplier, copies, pieces
+from linmod.inference.rowwise import scaled, widest_strip
 from linmod.rows import Rows
 
-
-@dataclass(frozen=True, eq=False)
-class _Deletions:
-    """The range of b − b₍ᵢ₎ over some rows, for each kept coefficient, over its `unit_errors`."""
-
-    low: Vector
-    high: Vector
-    worst: Indices  # the position of the row that moves it most
-    flips: Vector
-
-    @staticmethod
-    def none(rank: int) -> "_Deletions":
-        return _Deletions(np.full(rank, np.inf), np.full(rank, -np.inf), np.full(rank, -1), np.zeros(rank))
-
-    @property
-    def size(self) -> Vector:
-        return np.maximum(self.high, -self.low)
-
-    def __add__(self, other: "_Deletions") -> "_Deletions":
-        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return _Deletions(
-            low, high, np.where(other.size > self.size, other.worst, self.worst), self.flips + other.flips
-        )
-
-
-class _Deleted(NamedTuple):
-    """Rows to delete one at a time."""
-
-    pull: Vector
-    sigma: Vector
-    hat: Vector
-    growth: Vector  # w / (1 − h): a coefficient's variance grows by this times its squared reach
-    counts: Vector
-    positions: Indices
-
-    def at(self, rows: slice | Mask) -> "_Deleted":
-        return _Deleted(*(values[rows] for values in self))  # type: ignore[arg-type]
-
-
-@dataclass(frozen=True, eq=False)
-class _Tests:
-    """The kept coefficients' t tests, with estimates over their `unit_errors`."""
-
-    scale: Scale
-    along: Multiplier
-    estimates: Vector
-    critical: Vector  # after a deletion, and widened as far as the fit's own errors are
-    significant: Vector
-
-    def deletions(self, each: Influence) -> _Deletions:
-        rows, found = each.rows, _Deletions.none(self.scale.rank)
-        precision, counts = rows.selection.precision, copies(rows)
-        counts = np.ones(len(each.hat)) if counts is None else counts
-        growth = np.nan_to_num((1.0 if precision is None else precision) / each.free)
-        deleted = _Deleted(each.pull, each.sigma, each.hat, growth, counts, rows.selection.positions)
-        for part, matrix in pieces(rows.matrix, 2 * self.scale.rank) if self.scale.rank else ():
-            if (used := counts[part] > 0).all():
-                found += self._of_piece(self.along(matrix), deleted.at(part), found.size)
-            elif used.any():
-                found += self._of_piece(self.along(matrix)[:, used], deleted.at(part).at(used), found.size)
-        return found
-
-    def _of_piece(self, reach: Matrix, rows: _Deleted, record: Vector) -> _Deletions:
-        """`worst` is looked for only where a move beats the `record` so far."""
-        moves, decisive = reach * rows.pull, rows.hat == 1
-        if decisive.any():  # such a row takes its coefficients with it, and leaves the others as they are
-            moves[:, decisive] = np.where(np.abs(reach[:, decisive]) > 1e-7, np.inf, 0.0)
-        low, high = moves.min(axis=1), moves.max(axis=1)
-        size, worst, flips = np.maximum(high, -low), np.full(len(moves), -1), np.zeros(len(moves))
-        worst[size > record] = rows.positions[np.abs(moves[size > record]).argmax(axis=1)]
-        # Bounds on t after a deletion settle most coefficients, as a variance grows by at most 1 / (1 − h).
-        widest = rows.sigma.max() / np.sqrt(1 - rows.hat[~decisive].max(initial=0))
-        stays_in = np.abs(self.estimates) - size > self.critical * widest
-        stays_out = np.abs(self.estimates) + size < self.critical * rows.sigma.min()
-        if (near := ~np.where(self.significant, stays_in, stays_out)).any():
-            errors, after = (
-                rows.sigma * np.sqrt(1 + reach[near] ** 2 * rows.growth),
-                self.estimates[near, None] - moves[near],
-            )
-            significant = (np.abs(after) > self.critical[near, None] * errors) & np.isfinite(after)
-            flips[near] = (significant != self.significant[near, None]) @ rows.counts
-        return _Deletions(low, high, worst, flips)
+_FEWEST_SCREENED = 100  # levels
 
 
 def robustness(fit: Fit, level: float = 1 - SIGNIFICANCE, cutoffs: Cutoffs | None = None) -> pl.DataFrame:
@@ -109,24 +29,33 @@ def robustness(fit: Fit, level: float = 1 - SIGNIFICANCE, cutoffs: Cutoffs | Non
     return fit.remember(f"robustness {check_level(level)} {limits}", lambda: _robustness(fit, level, limits)).clone()
 
 
-def _one_pass(fit: Fit, tests: _Tests, cutoffs: Cutoffs) -> tuple[_Deletions, Change]:
-    def task(rows: Rows) -> tuple[_Deletions, Removed]:
+def _one_pass(fit: Fit, tests: Conclusions, cutoffs: Cutoffs) -> tuple[Deletions, Change]:
+    def task(rows: Rows) -> tuple[Deletions, Removed]:
         each = Influence(rows, tests.scale)
         return tests.deletions(each), Removed.of(rows, flag(each, cutoffs, tests.along))
 
     found, removed = fit.fold(task, lambda a, b: (a[0] + b[0], a[1] + b[1]))
+    is_settled = (np.minimum(found.high, -found.low) >= tests.negligible) | (found.size == np.inf)
+    if tests.negligible[~is_settled].any():
+        return _one_pass(fit, replace(tests, negligible=tests.negligible * is_settled), cutoffs)
     return found, without_rows(fit, removed)
 
 
-def _remaining_squares(fit: Fit, tests: _Tests, cutoffs: Cutoffs, step: Vector) -> float:
+def _negligible(fit: Fit) -> Vector:
+    """For the levels of a wide factor, a move that their own rows nearly always pass in both directions."""
+    strip, negligible = widest_strip(fit.design.layout), np.zeros(fit.solution.width)
+    if strip is not None and len(strip.positions) >= _FEWEST_SCREENED and has_residuals(fit):
+        negligible[strip.positions] = 2 * fit.sigma / math.sqrt(fit.nobs)
+    return negligible[fit.solution.kept]
+
+
+def _remaining_squares(fit: Fit, tests: Conclusions, cutoffs: Cutoffs, step: Vector) -> float:
     """The residual sum of squares without the flagged rows, summed afresh."""
     change = fit.solution.shifted_inverse @ step
 
     def task(rows: Rows) -> float:
-        is_kept, weights = ~flag(Influence(rows, tests.scale), cutoffs, tests.along), rows.selection.weights
-        return float(
-            (rows.residuals - rows.matrix.times(change)) ** 2 @ (is_kept * (1.0 if weights is None else weights))
-        )
+        left = (rows.residuals - rows.matrix.times(change)) * ~flag(Influence(rows, tests.scale), cutoffs, tests.along)
+        return float(np.dot(left, scaled(left, rows.selection.weights)))
 
     return fit.fold(task, float.__add__)
 
@@ -137,7 +66,7 @@ def _robustness(fit: Fit, level: float, cutoffs: Cutoffs) -> pl.DataFrame:
     estimate = solution.coefficients[kept]
     df = min(fit.covariance.df, scale.df - 1)
     critical, significant = t_critical(level, df) * widening[kept], own["p_value"][kept] < 1 - level
-    tests = _Tests(scale, directions(fit), estimate / unit, critical, significant)
+    tests = Conclusions(scale, directions(fit), estimate / unit, critical, significant, _negligible(fit))
 
     found, rest = _one_pass(fit, tests, cutoffs)
     if rest.rss < CANCELLED * solution.rss:

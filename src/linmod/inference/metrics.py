@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from linmod.arrays import Matrix, Vector
+from linmod.arrays import Matrix, Vector, ones
 from linmod.data.ids import naming_rows
 from linmod.data.source import Batch, Source
 from linmod.design.selection import checked_weights
@@ -27,7 +27,7 @@ def error_sums(
     """The `total` of 1, |e|, e² and |e / y|, which merge by adding. The last is not finite if a response is zero."""
     sizes = np.abs(errors)
     if counts is None:
-        counts, each = np.ones(len(errors)), sizes
+        counts, each = ones(len(errors)), sizes
     else:
         each, response = sizes * counts, np.where(counts > 0, response, 1.0)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linmod.arrays import Indices, Matrix, Vector
+from linmod.arrays import Indices, Matrix, Vector, ones
 from linmod.rows import Rows
 from linmod.solver.dense import MOST_COMPILED
-from linmod.solver.matrix import Layout, ModelMatrix
+from linmod.solver.matrix import Layout, ModelMatrix, Strip
 
 _PIECE_CELLS = 1 << 18
 _FEWEST_ROWS = 256
@@ -28,7 +28,7 @@ def scaled(values: Vector, factors: Vector | None) -> Vector:
 
 
 def or_ones(factors: Vector | None, rows: Rows) -> Vector:
-    return np.ones(rows.selection.size) if factors is None else factors
+    return ones(rows.selection.size) if factors is None else factors
 
 
 def score_factors(rows: Rows) -> Vector:
@@ -40,6 +40,12 @@ def pieces(matrix: ModelMatrix, height: int, least: int = 0) -> Iterator[tuple[s
     """Runs of rows so short that `height` numbers for each stay in cache, yet worth slicing each column for."""
     fewest = _FEWEST_ROWS * (4 if len(matrix.dense.columns) > MOST_COMPILED else 1)
     return matrix.runs(max(_PIECE_CELLS // max(height, 1), fewest, least))
+
+
+def widest_strip(layout: Layout) -> Strip | None:
+    """Among those whose columns are indicators, so that no row has two of them."""
+    strips = (strip for strip in layout.strips if strip.coding.table is None)
+    return max(strips, key=lambda strip: len(strip.positions), default=None)
 
 
 def sums_by_group(matrix: ModelMatrix, factors: Vector | None, groups: Indices, count: int) -> Matrix:
@@ -81,3 +87,20 @@ class Multiplier:
             picked = table.take(cells, axis=0)
             products += picked if values is None else picked * values[:, None]
         return products.T
+
+    def only(self, columns: Indices) -> "Multiplier":
+        return Multiplier(self.dense[:, columns], [table.take(columns, axis=1) for table in self.tables])
+
+    def bound(self, matrix: ModelMatrix) -> Vector:
+        """For each column of Z weights, a size that no entry passes. It is cheap for rows that lie in few cells."""
+        block = matrix.dense.block()
+        low, high = block.min(axis=1), block.max(axis=1)
+        middle, radius = (high + low) / 2 @ self.dense, (high - low) / 2 @ np.abs(self.dense)
+        for (_, cells, values), table in zip(matrix.strips(), self.tables, strict=True):
+            present = table[np.bincount(cells, minlength=len(table)) > 0]
+            if values is None:
+                low, high = present.min(axis=0), present.max(axis=0)
+                middle, radius = middle + (high + low) / 2, radius + (high - low) / 2
+            else:
+                radius = radius + np.abs(present).max(axis=0) * np.abs(values).max()
+        return np.asarray(np.abs(middle) + radius)

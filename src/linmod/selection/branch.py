@@ -5,22 +5,42 @@ of the free columns and the response, given the fixed ones. That shows the fit o
 Child j fixes the first j free terms and drops the next. No model below a child fits better than the child
 itself, so it is skipped once every size that it could offer has a better model.
 
-These are plain loops on arrays, which `compiled` hands to Numba.
+Beside `plant`, these are plain loops on arrays, which `compiled` hands to Numba.
 """
 
 import math
 from typing import NamedTuple
+
+import numpy as np
 
 from linmod.arrays import Indices, Mask, Matrix, Vector
 
 _LEAST_SORTED = 6  # with fewer free terms, sorting them costs more than it prunes
 
 
+class Problem(NamedTuple):
+    """Terms to choose among, each after those that it contains."""
+
+    factor: Matrix  # triangular: of their columns and the response
+    floors: Vector  # a column with no more than this left of it is aliased
+    starts: Indices  # each term's first column, and then the response's
+    within: Mask  # [a, b]: term b contains term a
+    least_rss: float
+    largest: int  # number of terms
+
+
+class Best(NamedTuple):
+    """The best model of each size from 1."""
+
+    terms: list[list[int]]
+    rss: Vector
+
+
 class Tree(NamedTuple):
     """The problem, the best models so far, and the stack of open nodes."""
 
-    degrees: Indices  # of each term
-    within: Mask  # [a, b]: term b contains term a
+    within: Mask
+    has_inner: Mask  # whether each term contains another
     least_rss: float
     best_rss: Vector  # by the number of terms
     best_terms: Indices
@@ -39,6 +59,39 @@ class Tree(NamedTuple):
     places: Indices  # scratch: which free terms to copy
     dual: Vector  # scratch
     costs: Vector  # scratch
+
+
+def plant(problem: Problem) -> Tree:
+    """The root, in which all terms are free."""
+    count, width, slots = len(problem.within), len(problem.factor), problem.largest + 2
+
+    def whole_numbers(*shape: int) -> Indices:
+        return np.zeros(shape, dtype=np.int64)
+
+    tree = Tree(
+        within=problem.within,
+        has_inner=np.asarray(problem.within.any(axis=0)),
+        least_rss=problem.least_rss,
+        best_rss=np.full(problem.largest + 1, np.inf),
+        best_terms=whole_numbers(problem.largest + 1, problem.largest),
+        fixed=whole_numbers(count),
+        factors=np.zeros((slots, width + 1, width)),
+        floors=np.zeros((slots, width)),
+        free=whole_numbers(slots, count),
+        starts=whole_numbers(slots, count + 1),
+        ranks=whole_numbers(slots, width),
+        bounds=np.zeros((slots, count)),
+        free_count=np.full(slots, count, dtype=np.int64),
+        fixed_count=whole_numbers(slots),
+        next_child=whole_numbers(slots),
+        slots=np.arange(slots, dtype=np.int64),
+        places=whole_numbers(count),
+        dual=np.zeros(width),
+        costs=np.zeros(count),
+    )
+    tree.factors[0, :-1], tree.floors[0, :-1] = problem.factor, problem.floors
+    tree.free[0], tree.starts[0] = np.arange(count), problem.starts
+    return tree
 
 
 def triangulate(tree: Tree, slot: int, rows: int) -> None:
@@ -136,7 +189,7 @@ def rank_terms(tree: Tree, slot: int) -> None:
             if ranks[response] == response:  # otherwise an aliased column might step in
                 tree.bounds[slot, free[place]] = max(tree.bounds[slot, free[place]], rss + rise * (1 - 1e-6))
     for outer in range(count):
-        for inner in range(count if tree.degrees[free[outer]] > 1 else 0):
+        for inner in range(count if tree.has_inner[free[outer]] else 0):
             if tree.within[free[inner], free[outer]]:
                 costs[inner] = max(costs[inner], costs[outer])
     # Inner terms are already earlier, and an insertion sort keeps ties in order.
@@ -151,7 +204,7 @@ def try_each(tree: Tree, slot: int, spare: int) -> None:
     """With room for just one more term, offer each that contains no other free term."""
     for place in range(1, tree.free_count[slot]):
         is_open = True
-        for inner in range(place if tree.degrees[tree.free[slot, place]] > 1 else 0):
+        for inner in range(place if tree.has_inner[tree.free[slot, place]] else 0):
             is_open = is_open and not tree.within[tree.free[slot, inner], tree.free[slot, place]]
         if is_open:
             tree.places[0] = place

@@ -91,7 +91,7 @@ def _from_columns(sample: Sample, design: Design, columns: Indices) -> Fit:
     shift = Shift(whole.solution.shift.amounts[columns], design.layout.partners, whole.solution.shift.response)
     factor = sample.shifted[:, np.append(columns, -1)]
     if whole.data is None:
-        solution, names = _without_rows(factor, sample.floors[columns], shift), _names_read(design, whole)
+        solution, names = _without_rows(factor, sample.space.floors[columns], shift), _names_read(design, whole)
     else:
         names = tuple(columns_of(design.request.expressions, whole.data))
         problems = ProblemPasses(design, shift, whole.data, names)

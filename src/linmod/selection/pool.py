@@ -43,11 +43,16 @@ class Pool:
         for key, span in zip(keys_of(design.terms), design.spans, strict=True):
             self._columns[key] = np.arange(span.start, span.stop)
         self._own = [self._columns[key] for key in self.keys]
-        self._recoded = any(key & self.factors and (len(key) > 1 or not candidates.intercept) for key in self.keys)
+        self._margins = [self._margins_of(key) for key in self.keys]
         self._owners = np.repeat(np.arange(len(self.keys)), [len(own) for own in self._own])
         self._owned = np.concatenate([np.arange(0), *self._own])
         pairs = [(inner, outer) for inner, outers in enumerate(containing(candidates.terms)) for outer in outers]
         self.inner, self.outer = np.array(pairs, dtype=np.intp).reshape(-1, 2).T  # each term, and one that contains it
+
+    def _margins_of(self, key: Key) -> set[int]:
+        """The terms that a model needs for this one's factors to have contrasts; −1 for one that it cannot have."""
+        rests = [key - {factor} for factor in key & self.factors]
+        return {self.places.get(rest, -1) for rest in rests if rest} if self.candidates.intercept or not rests else {-1}
 
     def choice(self, terms: Iterable[Term]) -> Choice:
         return [self.places[frozenset(term)] for term in terms]
@@ -68,30 +73,33 @@ class Pool:
         """The terms that no other term of the model contains."""
         held = lower.copy()
         held[self.inner[self.mask(model)[self.outer]]] = True
-        places = np.array(model, dtype=np.intp)
-        return list(places[~held[places]].tolist())
+        return list(itertools.compress(model, (~held[model]).tolist()))
 
     def addable(self, model: Choice, upper: Choice) -> Choice:
         """The terms that contain no other term still to be added."""
-        waiting = self.mask(upper) & ~self.mask(model)
+        waiting = self.mask(upper)
+        waiting[model] = False
         waiting[self.outer[waiting[self.inner]]] = False
-        places = np.array(upper, dtype=np.intp)
-        return list(places[waiting[places]].tolist())
+        return list(itertools.compress(upper, waiting[upper].tolist()))
+
+    def has_margins(self, model: Choice) -> bool:
+        """Whether each term is a piece, with just its own columns."""
+        return set().union(*(self._margins[place] for place in model)) <= set(model)
 
     def columns(self, model: Choice, coded_as: Choice | None = None) -> Mask:
         """The pool's columns that span the model, or its part of the larger model `coded_as`."""
         inside = np.zeros(self.fit.design.layout.width, dtype=bool)
         inside[:1] = self.candidates.intercept
-        if self._recoded:
-            pieces = self.pieces(model if coded_as is None else coded_as)
-            inside[self.gather(piece for place in model for piece in pieces[place])] = True
-        else:
+        if self.has_margins(coded_as := model if coded_as is None else coded_as):
             inside[self._owned[self.mask(model)[self._owners]]] = True
+        else:
+            pieces = self.pieces(coded_as)
+            inside[self.gather(piece for place in model for piece in pieces[place])] = True
         return inside
 
     def blocks(self, terms: Choice, model: Choice, coded_as: Choice) -> list[Indices]:
         """For each of `terms`, the columns that it has and the model's other terms have not."""
-        if not self._recoded:
+        if self.has_margins(coded_as):
             return [self._own[place] for place in terms]
         pieces, inside = self.pieces(coded_as), set(model)
         holders = Counter(piece for place in model for piece in pieces[place])

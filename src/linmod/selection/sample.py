@@ -14,8 +14,9 @@ from linmod.inference.rowwise import or_ones
 from linmod.rows import Rows
 from linmod.selection.folds import Folds
 from linmod.selection.pool import Choice, Pool
-from linmod.selection.span import Span, squared_lengths
+from linmod.selection.span import Space, Span, squared_lengths
 from linmod.solver.solve import ALIASED
+from linmod.solver.triangle import invert_upper
 
 _UNRESOLVED = 1e-8  # of a column's spread: the factor cannot tell a smaller remainder from none
 
@@ -25,7 +26,6 @@ class Sample:
     pool: Pool
     shifted: Matrix  # (rank + 1) × (p + 1): the factor of the pool's [Z y]
     kept: Indices
-    inverse: Matrix  # p × rank: takes the factor's first rows to combinations of Z
     nobs: float
     log_weights: float
     outside: tuple[Folds, int] | None = None  # the fold that is held out
@@ -39,15 +39,20 @@ class Sample:
         shifted = np.zeros((solution.rank + 1, solution.width + 1))
         shifted[:-1, :-1] = solution.triangle
         shifted[:, -1] = [*solution.effects, np.sqrt(solution.rss)]
-        return Sample(pool, shifted, solution.kept, solution.shifted_inverse, tally.observations, tally.log_weights)
+        return Sample(pool, shifted, solution.kept, tally.observations, tally.log_weights)
 
     @cached_property
-    def vectors(self) -> Matrix:
-        return np.ascontiguousarray(self.pool.unshifted(self.shifted).T)
+    def space(self) -> Space:
+        return Space(np.ascontiguousarray(self.pool.unshifted(self.shifted).T), self._floors(), self.kept)
 
     @cached_property
-    def floors(self) -> Vector:
-        """How little may be left of each column before it counts as aliased."""
+    def _inverse(self) -> Matrix:
+        """p × rank: takes the factor's first rows to combinations of Z."""
+        inverse = np.zeros((self.shifted.shape[1] - 1, len(self.kept)))
+        inverse[self.kept] = invert_upper(np.triu(self.shifted[:-1, self.kept]))
+        return inverse
+
+    def _floors(self) -> Vector:
         solution = self.pool.fit.solution
         if len(self.kept) == solution.width:
             return np.zeros(solution.width)
@@ -61,11 +66,11 @@ class Sample:
     def least_rss(self) -> float:
         """Any less is rounding error, so that all perfect fits tie."""
         totals = self.pool.fit.totals
-        noise = 1e-25 * float(self.vectors[-1] @ self.vectors[-1]) + 1e-30 * totals.weight * totals.mean**2
+        noise = 1e-25 * float(self.space.squares[-1]) + 1e-30 * totals.weight * totals.mean**2
         return max(noise, 1e-300)
 
     def span(self, model: Choice) -> Span:
-        return Span(self.vectors, self.floors, self.pool.columns(model))
+        return Span(self.space, self.pool.columns(model))
 
     def variance(self, model: Choice) -> float:
         """The model's residual variance; NaN if it has no degrees of freedom left."""
@@ -74,7 +79,7 @@ class Sample:
 
     def press(self, span: Span, changes: Sequence[Matrix], sign: int) -> Vector:
         """PRESS after the model gains (`sign` 1) or loses (−1) each set of directions. It costs one pass."""
-        inverse, response = self.inverse, self.vectors[-1]
+        inverse, response = self._inverse, self.space.vectors[-1]
         directions = np.concatenate([np.empty((0, len(response))), *changes])
         owners = np.repeat(np.arange(len(changes)), [len(change) for change in changes])
         task = partial(

@@ -4,6 +4,8 @@ Vectors are stored as rows here, so that picking some of them copies whole lines
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,21 +13,20 @@ from linmod.arrays import Indices, Mask, Matrix, Vector
 from linmod.solver.triangle import invert_upper
 
 _MOST_INFLATION = 1e8  # taking out a column with a larger VIF would cost the others digits
+_FEW = 32  # columns, which cost no more to move than one
 
 
 def squared_lengths(vectors: Matrix) -> Vector:
-    return np.asarray(np.einsum("ij,ij->i", vectors, vectors))
+    return np.asarray(np.vecdot(vectors, vectors))
 
 
 def independent(vectors: Matrix, floors: Vector) -> tuple[Indices, Matrix]:
     """The vectors that reach further than their floor beyond the earlier ones, and an orthonormal basis of them."""
     lengths = np.sqrt(squared_lengths(vectors))
-    places = np.flatnonzero(lengths > floors)
+    places = (lengths > floors).nonzero()[0]
     vectors, floors = vectors[places], floors[places]
     if len(places) <= 1:
         return places, vectors / lengths[places, None]
-    if not vectors[0, 1:].any() and (pivots := _staircase(vectors, floors)) is not None:
-        return places[pivots], np.eye(len(pivots), vectors.shape[1])
     if len(places) <= vectors.shape[1]:
         basis, triangle = np.linalg.qr(vectors.T)
         if (np.abs(triangle.diagonal()) > floors).all():
@@ -36,35 +37,50 @@ def independent(vectors: Matrix, floors: Vector) -> tuple[Indices, Matrix]:
     return places[np.concatenate([early, half + late])], np.concatenate([first, second])
 
 
-def _staircase(vectors: Matrix, floors: Vector) -> Indices | None:
-    """If each vector goes at most one entry further than those before it, as in a fit's own factor: those that do."""
-    reach = np.maximum.accumulate(vectors.shape[1] - np.argmax(vectors[:, ::-1] != 0, axis=1))
-    pivots = np.flatnonzero(np.diff(reach, prepend=0))
-    is_sound = reach[-1] == len(pivots) and (np.abs(vectors[pivots, np.arange(len(pivots))]) > floors[pivots]).all()
-    return pivots if is_sound else None
-
-
 def _beyond(vectors: Matrix, basis: Matrix) -> Matrix:
     return vectors - (vectors @ basis.T) @ basis
 
 
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The columns of a triangular factor, and last the response."""
+
+    vectors: Matrix
+    floors: Vector  # how little may be left of each column before it counts as aliased
+    kept: Indices  # the columns that are not aliased when all are in
+
+    @cached_property
+    def squares(self) -> Vector:
+        return squared_lengths(self.vectors)
+
+    @cached_property
+    def duals(self) -> Matrix:
+        """When all columns are in."""
+        duals = np.zeros_like(self.vectors[:-1])
+        duals[self.kept, :-1] = invert_upper(self.vectors[self.kept, :-1].T)
+        return duals
+
+
 class Span:
-    """The fit of the last of `vectors`, the response, on those that are `inside`.
+    """The fit of the response on the columns that are `inside`.
 
     `left` holds what the fit leaves of every vector. A kept vector's dual is orthogonal to the other kept
     ones: it is the direction that the model loses without it.
     """
 
-    def __init__(self, vectors: Matrix, floors: Vector, inside: Mask) -> None:
-        self.vectors, self.floors = vectors, floors
-        self._squares = squared_lengths(vectors)
-        self._clear()
-        self.move_to(inside)
+    def __init__(self, space: Space, inside: Mask) -> None:
+        self.space, self.vectors, self.floors = space, space.vectors, space.floors
+        self._restart(inside)
+        self._move(inside)
 
-    def _clear(self) -> None:
-        self.inside = np.zeros(len(self.floors), dtype=bool)
-        self.kept = self.inside.copy()  # inside, and not aliased
-        self.left, self.duals = self.vectors.copy(), np.zeros_like(self.vectors[:-1])
+    def _restart(self, near: Mask | None = None) -> None:
+        """From no columns, or from all if that is nearer."""
+        self.kept = np.zeros(len(self.floors), dtype=bool)  # inside, and not aliased
+        if near is None or 2 * np.count_nonzero(near) <= len(near):
+            self.left, self.duals = self.vectors.copy(), np.zeros(self.vectors[:-1].shape)
+        else:
+            self.left, self.duals = np.zeros(self.vectors.shape), self.space.duals.copy()
+            self.left[:, -1], self.kept[self.space.kept] = self.vectors[:, -1], True
 
     @property
     def rank(self) -> int:
@@ -80,7 +96,7 @@ class Span:
 
     @property
     def aliased(self) -> Indices:
-        return np.flatnonzero(self.inside & ~self.kept)
+        return (self.inside & ~self.kept).nonzero()[0]
 
     def coefficients(self, of: int | Indices = -1) -> Matrix:
         """Of the response or other vectors; zero for a column that is outside or aliased."""
@@ -90,17 +106,22 @@ class Span:
         return np.asarray(np.linalg.qr(self.vectors[:-1][self.kept].T)[0].T)
 
     def move_to(self, inside: Mask) -> None:
-        if (inside == self.inside).all():
-            return
-        if len(leaving := np.flatnonzero(self.kept & ~inside)):
+        count = int(np.count_nonzero(inside))
+        if changes := np.count_nonzero(inside != self.inside):
+            if changes > max(min(count, len(inside) - count), _FEW):
+                self._restart(inside)
+            self._move(inside)
+
+    def _move(self, inside: Mask) -> None:
+        if len(leaving := (self.kept & ~inside).nonzero()[0]):
             self._remove(leaving)
         self.inside = inside
-        if len(entering := np.flatnonzero(inside & ~self.kept)):
+        if len(entering := self.aliased):
             self._add(entering)
 
     def _remove(self, columns: Indices) -> None:
-        if (squared_lengths(self.duals[columns]) * self._squares[columns]).max() > _MOST_INFLATION:
-            self._clear()
+        if (squared_lengths(self.duals[columns]) * self.space.squares[columns]).max() > _MOST_INFLATION:
+            self._restart()
             return
         lost = self._own_directions(columns)
         self.left += np.dot(self.vectors @ lost.T, lost)
@@ -112,7 +133,8 @@ class Span:
         if not len(columns := columns[places]):
             return
         along = self.left @ gained.T
-        duals = invert_upper(np.triu(along[columns].T)) @ gained
+        triangle = along[columns].T
+        duals = gained / triangle if len(columns) == 1 else invert_upper(np.triu(triangle)) @ gained
         self.duals -= np.dot(self.duals @ self.vectors[columns].T, duals)
         self.duals[columns], self.kept[columns] = duals, True
         self.left -= np.dot(along, gained)
@@ -123,8 +145,7 @@ class Span:
     def lost(self, block: Indices) -> Matrix:
         """An orthonormal basis of what the model loses without these columns."""
         lost = self._own_directions(block[self.kept[block]])
-        others = np.setdiff1d(self.aliased, block, assume_unique=True)
-        if not (len(others) and len(lost)):
+        if not (len(lost) and len(self.aliased) and len(others := np.setdiff1d(self.aliased, block))):
             return lost
         # Aliased columns of other terms step in for some of it.
         restored = independent(self.vectors[others] @ lost.T, self.floors[others])[1]
@@ -145,7 +166,7 @@ class Span:
         return self.rss + sums, df
 
     def _loss(self, block: Indices) -> tuple[float, int]:
-        if 2 * len(block) <= self.rank:
+        if len(block) <= max(self.rank / 2, _FEW):
             effects = self.lost(block) @ self.vectors[-1]
             return float(effects @ effects), len(effects)
         # For a wide factor it is quicker to fit the other columns afresh.
@@ -164,14 +185,21 @@ class Span:
         slopes = np.divide(left @ self.residual, squares, out=np.zeros(len(left)), where=is_new)
         rss[single] = squared_lengths(self.residual - slopes[:, None] * left)
         for place in others:
-            gained = self.gained(blocks[place])
-            residual = _beyond(self.residual, gained)
-            rss[place], df[place] = residual @ residual, len(gained)
+            rss[place], df[place] = self._with(blocks[place])
         return rss, df
+
+    def _with(self, block: Indices) -> tuple[float, int]:
+        inside = self.inside.copy()
+        inside[block] = True
+        if len(block) > max(int(np.count_nonzero(~inside)), _FEW):  # it is quicker to take the others out of the whole
+            larger = Span(self.space, inside)
+            return larger.rss, larger.rank - self.rank
+        residual = _beyond(self.residual, gained := self.gained(block))
+        return float(residual @ residual), len(gained)
 
 
 def _singles(blocks: Sequence[Indices], possible: bool = True) -> tuple[Mask, Indices, list[int]]:
     """Which blocks are one column and can be scored all at once, those columns, and the places of the rest."""
     single = np.array([possible and len(block) == 1 for block in blocks], dtype=bool)
     columns = np.array([block[0] for block in blocks if possible and len(block) == 1], dtype=np.intp)
-    return single, columns, np.flatnonzero(~single).tolist()
+    return single, columns, (~single).nonzero()[0].tolist()

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from linmod.fit import Fit
 from linmod.formula.terms import Terms
 from linmod.inference.measures import information
 from linmod.inference.options import Given, check_count
-from linmod.selection import branch, criteria, exhaustive
+from linmod.selection import branch, breadthwise, criteria
 from linmod.selection.pool import Choice, Pool
 from linmod.selection.sample import Sample
 from linmod.selection.scope import Scope, named_terms
@@ -24,8 +24,14 @@ from linmod.selection.walk import Walk, first_lowest
 Progress = Callable[[float, int], None]  # told the seconds spent and the branches searched
 
 MOST_CELLS = 200_000_000
-_MOST_EXHAUSTIVE = 20  # columns, with the response
+_MOST_BREADTHWISE = 26  # columns
 _BUDGET = 200_000_000  # a fraction of a second, after which Python can see an interrupt
+
+
+class Fitted(NamedTuple):
+    model: Choice
+    rss: float
+    rank: int
 
 
 @dataclass(frozen=True)
@@ -49,14 +55,16 @@ class BestSubset:
     def run(self, sample: Sample, scope: Scope) -> Walk:
         return self.choose(sample, scope, best_models(sample, self.max_size, self.keep, self.progress))
 
-    def choose(self, sample: Sample, scope: Scope, models: list[Choice]) -> Walk:
+    def choose(self, sample: Sample, scope: Scope, models: list[Fitted]) -> Walk:
         """The history adds the chosen terms in the formula's order. The empty model competes too."""
-        models = models if self.keep else [[], *models]
+        models = models if self.keep else _fitted(sample, [[]]) + models
         values = measures(sample, models)[self.criterion] * (-1 if self.criterion == "adj_r_squared" else 1)
         if np.isnan(values).all():
             raise LinmodError(f"too few rows for {criteria.TITLES[self.criterion]}. Use fewer candidates, or BIC.")
-        best = models[first_lowest(np.where(np.isnan(values), np.inf, values))]
-        path = measures(sample, [best[:size] for size in range(len(best) + 1)])[self.criterion].tolist()
+        best = models[first_lowest(np.where(np.isnan(values), np.inf, values))].model
+        path = measures(sample, _fitted(sample, [best[:size] for size in range(len(best) + 1)]))[
+            self.criterion
+        ].tolist()
         walk = Walk(sample, scope)
         walk.record(path[0])
         for term, value in zip(best, path[1:], strict=True):
@@ -69,7 +77,7 @@ def best_subsets(fit: Fit, max_size: int | None, keep: Given | None, progress: P
     return measures(sample, best_models(sample, max_size, keep, progress))
 
 
-def best_models(sample: Sample, max_size: int | None, keep: Given | None, progress: Progress) -> list[Choice]:
+def best_models(sample: Sample, max_size: int | None, keep: Given | None, progress: Progress) -> list[Fitted]:
     count, forced = len(sample.pool.keys), _forced(sample.pool, keep)
     if not count:
         raise LinmodError("the model has no terms to choose from. Fit it with all the candidates.")
@@ -78,20 +86,25 @@ def best_models(sample: Sample, max_size: int | None, keep: Given | None, progre
         raise LinmodError(f"max_size is {largest}, but keep holds {counted(len(forced), 'term')} with their margins.")
     free = [place for place in range(count) if place not in forced]
     found = _search(sample, forced, free, largest - len(forced), progress) if largest > len(forced) else []
-    return [sorted(forced + terms) for terms in [[], *found] if forced or terms]
+    return (_fitted(sample, [forced]) if forced else []) + found
 
 
-def measures(sample: Sample, models: list[Choice]) -> dict[str, Any]:
-    pool = sample.pool
-    span, rss, rank = sample.span([]), np.empty(len(models)), np.empty(len(models))
-    for i, model in enumerate(models):
-        span.move_to(pool.columns(model))
-        rss[i], rank[i] = span.rss, span.rank
+def _fitted(sample: Sample, models: list[Choice]) -> list[Fitted]:
+    span, fitted = sample.span(models[0]), []
+    for model in models:
+        span.move_to(sample.pool.columns(model))
+        fitted.append(Fitted(model, span.rss, span.rank))
+    return fitted
+
+
+def measures(sample: Sample, fitted: list[Fitted]) -> dict[str, Any]:
+    pool, labels = sample.pool, sample.pool.candidates.labels
+    rss, rank = np.array([(each.rss, each.rank) for each in fitted]).T.copy()
     nobs, log_weights, judged = sample.nobs, sample.log_weights, np.maximum(rss, sample.least_rss)
     rank[rank >= nobs] = np.nan
     return {
-        "size": [len(model) for model in models],
-        "terms": [list(pool.terms_of(model).labels) for model in models],
+        "size": [len(each.model) for each in fitted],
+        "terms": [[labels[place] for place in each.model] for each in fitted],
         "rss": rss,
         "adj_r_squared": criteria.adjusted_r_squared(judged, rank, nobs, sample.variance([])),
         "cp": criteria.mallows_cp(judged, rank, nobs, sample.variance(list(range(len(pool.keys))))),
@@ -102,6 +115,8 @@ def measures(sample: Sample, models: list[Choice]) -> dict[str, Any]:
 
 def _forced(pool: Pool, keep: Given | None) -> Choice:
     """The terms to keep, and those that they contain."""
+    if keep is None:
+        return []
     terms = named_terms(pool.candidates, "keep", keep)
     for term, label in zip(terms.terms, terms.labels, strict=True):
         if frozenset(term) not in pool.places:
@@ -112,79 +127,60 @@ def _forced(pool: Pool, keep: Given | None) -> Choice:
     return list(np.flatnonzero(mask).tolist())
 
 
-def _search(sample: Sample, forced: Choice, free: Choice, largest: int, progress: Progress) -> list[Choice]:
-    tree = _plant(sample, forced, free, largest)
-    is_small = tree.factors.shape[2] <= _MOST_EXHAUSTIVE and "linmod.selection.compiled" not in sys.modules
-    found = exhaustive.best_of_each_size(tree) if is_small else _branch_and_bound(tree, progress)
-    return [[free[term] for term in terms] for terms in found]
+def _search(sample: Sample, forced: Choice, free: Choice, largest: int, progress: Progress) -> list[Fitted]:
+    pool, blocks, best = sample.pool, _blocks(sample.pool), None
+    width = sum(len(blocks[place]) for place in free)
+    if (largest + 2) * (width + 1) ** 2 > MOST_CELLS:
+        raise LinmodError(f"best subsets of {width:,} columns would need too much memory. Give a small max_size.")
+    if width <= _MOST_BREADTHWISE and "linmod.selection.compiled" not in sys.modules:
+        # The bounds prune most if the terms that would be missed most come first.
+        without = sample.span(list(range(len(blocks)))).without_each(blocks)[0].tolist()
+        free = sorted(free, key=lambda place: (len(pool.keys[place]), -without[place]))
+        best = breadthwise.search(_problem(sample, forced, free, blocks, largest))
+    best = best or _depthwise(_problem(sample, forced, free, blocks, largest), progress)
+    models = [sorted(forced + [free[term] for term in terms]) for terms in best.terms]
+    if sample.space.floors.any() or best.rss[-1] <= sample.least_rss:  # the search does not tell ranks, nor rss so low
+        return _fitted(sample, models)
+    ranks = (np.count_nonzero(pool.columns(model)) for model in models)
+    return list(map(Fitted, models, best.rss.tolist(), map(int, ranks)))
 
 
-def _branch_and_bound(tree: branch.Tree, progress: Progress) -> list[Choice]:
+def _depthwise(problem: branch.Problem, progress: Progress) -> branch.Best:
     from linmod.selection.compiled import advance
 
+    tree = branch.plant(problem)
     depth, nodes = advance(tree, len(tree.slots), _BUDGET)
     start = time.perf_counter()
     while depth >= 0:
         progress(time.perf_counter() - start, nodes)
         depth, more = advance(tree, depth, _BUDGET)
         nodes += more
-    return [terms[:size].tolist() for size, terms in enumerate(tree.best_terms) if size]
+    return branch.Best([terms[:size].tolist() for size, terms in enumerate(tree.best_terms) if size], tree.best_rss[1:])
 
 
-def _plant(sample: Sample, forced: Choice, free: Choice, largest: int) -> branch.Tree:
-    """The root: all free terms, with the forced ones taken out of every column."""
-    pool, blocks = sample.pool, _blocks(sample.pool, free)
-    columns, count, slots = np.concatenate(blocks), len(free), largest + 2
-    left = sample.span(forced).left[np.append(columns, -1)].T
-    width = left.shape[1]
-    if slots * width**2 > MOST_CELLS:
-        raise LinmodError(f"best subsets of {width - 1:,} columns would need too much memory. Give a small max_size.")
-    within = np.zeros((len(pool.keys),) * 2, dtype=bool)
-    within[pool.inner, pool.outer] = True
-
-    def whole_numbers(*shape: int) -> Indices:
-        return np.zeros(shape, dtype=np.int64)
-
-    tree = branch.Tree(
-        degrees=np.array([len(pool.keys[place]) for place in free], dtype=np.int64),
-        within=np.ascontiguousarray(within[np.ix_(free, free)]),
-        least_rss=sample.least_rss,
-        best_rss=np.full(largest + 1, np.inf),
-        best_terms=whole_numbers(largest + 1, largest),
-        fixed=whole_numbers(count),
-        factors=np.zeros((slots, width + 1, width)),
-        floors=np.zeros((slots, width)),
-        free=whole_numbers(slots, count),
-        starts=whole_numbers(slots, count + 1),
-        ranks=whole_numbers(slots, width),
-        bounds=np.zeros((slots, count)),
-        free_count=np.full(slots, count, dtype=np.int64),
-        fixed_count=whole_numbers(slots),
-        next_child=whole_numbers(slots),
-        slots=np.arange(slots, dtype=np.int64),
-        places=whole_numbers(count),
-        dual=np.zeros(width),
-        costs=np.zeros(count),
-    )
-    root = np.linalg.qr(left, mode="r")
-    tree.factors[0, : len(root)], tree.free[0] = root, np.arange(count)
-    tree.starts[0, 1:] = np.cumsum([len(block) for block in blocks])
+def _problem(sample: Sample, forced: Choice, free: Choice, blocks: list[Indices], largest: int) -> branch.Problem:
+    """The free terms, with the forced ones taken out of every column."""
+    pool, space, columns = sample.pool, sample.space, np.concatenate([blocks[place] for place in free])
+    root = np.linalg.qr(sample.span(forced).left[np.append(columns, -1)].T, mode="r")
+    factor, within = np.zeros((len(columns) + 1,) * 2), np.zeros((len(pool.keys),) * 2, dtype=bool)
+    factor[: len(root)], within[pool.inner, pool.outer] = root, True
     # Terms can share columns, and a repeat must count as aliased even where the fit has no such column.
-    is_shared = np.bincount(columns)[columns] > 1
-    is_shared |= pool.columns(forced)[columns]
-    lengths = np.linalg.norm(sample.vectors[columns], axis=1)
-    tree.floors[0, :-1] = np.maximum(sample.floors[columns], 1e-11 * lengths * is_shared)
-    return tree
+    is_shared = (np.bincount(columns)[columns] > 1) | pool.columns(forced)[columns]
+    floors = np.maximum(space.floors[columns], 1e-11 * np.sqrt(space.squares[columns]) * is_shared)
+    starts = np.cumsum([0, *(len(blocks[place]) for place in free)])
+    return branch.Problem(factor, floors, starts, within[free].take(free, axis=1), sample.least_rss, largest)
 
 
-def _blocks(pool: Pool, free: Choice) -> list[Indices]:
+def _blocks(pool: Pool) -> list[Indices]:
     """Each term's columns in the smallest model that has it. Any model then spans the same as its terms' blocks."""
-    pieces = {}
-    for place in range(len(pool.keys)):
-        margins = sorted(pool.inner[pool.outer == place].tolist())
-        pieces[place] = pool.pieces([*margins, place])[place]
+    everything = list(range(len(pool.keys)))
+    if pool.has_margins(everything):
+        return pool.blocks(everything, everything, everything)
+    pieces = {
+        place: pool.pieces([*sorted(pool.inner[pool.outer == place].tolist()), place])[place] for place in everything
+    }
     _require_fixed_coding(pool, pieces)
-    return [pool.gather(pieces[place]) for place in free]
+    return [pool.gather(own) for own in pieces.values()]
 
 
 def _require_fixed_coding(pool: Pool, pieces: dict[int, list[frozenset[str]]]) -> None:

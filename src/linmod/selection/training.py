@@ -15,6 +15,8 @@ import numpy as np
 from linmod.arrays import Indices, Matrix, Vector
 from linmod.errors import LinmodError
 from linmod.fit import Fit
+from linmod.inference.measures import column_inflation
+from linmod.inference.rowwise import copies, scaled, widest_strip
 from linmod.rows import Rows
 from linmod.selection import products
 from linmod.selection.folds import Folds
@@ -22,38 +24,48 @@ from linmod.selection.pool import Pool
 from linmod.selection.sample import Sample
 from linmod.solver.dense import Dense
 from linmod.solver.matrix import CrossParts, add_parts, grid
-from linmod.solver.triangle import cholesky_in_order, invert_upper, solve_upper
+from linmod.solver.triangle import cholesky_in_order, solve_upper
 
 _MOST_GROWTH = 1e5  # a larger VIF, or 1 / (1 − R²), would cost plain cross-products their 11th digit
 _UNRESOLVED, _ROUNDING = 1e-10, 1e-18  # squared pivots: of the training rows' square, and of all rows'
 _MOST_STACKED = 48
 MOST_CELLS = 100_000_000
 
-_ByCell: TypeAlias = dict[int, CrossParts]  # each ends with the count of observations and the sum of log weights
+_ByCell: TypeAlias = dict[int, CrossParts]
 
 
 class Sums(NamedTuple):
-    """Of some rows. Leading axes run over the folds."""
+    """Of some rows: the parts of their cross-products, and last their observations and the sum of log weights.
 
-    cross: Matrix  # of the working columns
-    counts: Vector  # the observations, and the sum of their log weights
+    Leading axes run over the folds.
+    """
+
+    parts: CrossParts
 
     def total(self, axis: int) -> "Sums":
-        cross = self.cross.squeeze(axis) if self.cross.shape[axis] == 1 else self.cross.sum(axis=axis)
-        return Sums(cross, self.counts.sum(axis=axis))
+        return Sums([part.squeeze(axis) if part.shape[axis] == 1 else part.sum(axis=axis) for part in self.parts])
 
     def others(self) -> "Sums":
-        """For each fold, the sum of the others. They are added up, since taking it from the total could cancel."""
-        rest, later = np.zeros_like(self.cross), np.zeros_like(self.cross[0])
-        for fold in range(1, len(rest)):
-            np.add(rest[fold - 1], self.cross[fold - 1], out=rest[fold])
-        for fold in range(len(rest) - 1, 0, -1):
-            later += self.cross[fold]
-            rest[fold - 1] += later
-        return Sums(rest, self.counts.sum(axis=0) - self.counts)
+        """For each fold, the sum of the others."""
+        return Sums([_of_others(part) for part in self.parts])
 
-    def each(self) -> Iterator["Sums"]:
-        return map(Sums, self.cross, self.counts)
+    def each(self) -> list["Sums"]:
+        return [Sums(list(parts)) for parts in zip(*self.parts, strict=True)]
+
+    @property
+    def nobs(self) -> float:
+        return float(self.parts[-1][0])
+
+
+def _of_others(by_fold: Matrix) -> Matrix:
+    """The others are added up, since taking a fold from the total could cancel."""
+    rest, later = np.zeros_like(by_fold), np.zeros_like(by_fold[0])
+    for fold in range(1, len(rest)):
+        np.add(rest[fold - 1], by_fold[fold - 1], out=rest[fold])
+    for fold in range(len(rest) - 1, 0, -1):
+        later += by_fold[fold]
+        rest[fold - 1] += later
+    return rest
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +74,7 @@ class Working:
 
     @cached_property
     def is_whitened(self) -> bool:
-        solution = self.fit.solution
-        inflation = (solution.shifted_inverse**2).sum(axis=1) * (solution.triangle**2).sum(axis=0)
-        return bool(inflation.max(initial=0) > _MOST_GROWTH)
+        return bool(column_inflation(self.fit.solution).max(initial=0) > _MOST_GROWTH)
 
     @cached_property
     def has_residuals(self) -> bool:
@@ -111,39 +121,63 @@ class Working:
             raise LinmodError(f"{cells:,} folds of {size - 1:,} coefficients need too much memory. Use fewer folds.")
         also = [*outer.columns, *(() if inner is None else inner.columns)]
         by_cell = fit.fold(partial(_cell_parts, outer, inner, self.is_whitened, self.has_residuals), _add_cells, also)
-        cross, counts = np.zeros((cells, size, size)), np.zeros((cells, 2))
-        working = np.append(fit.solution.kept, fit.solution.width)
-        for cell, (*parts, counts[cell]) in by_cell.items():
-            cross[cell] = parts[0] if self.is_whitened else fit.design.layout.assemble(parts)[grid(working, working)]
-        return Sums(cross.reshape(*shape, size, size), counts.reshape(*shape, 2))
+        stacks = [np.zeros((cells, *part.shape)) for part in next(iter(by_cell.values()))]
+        for cell, parts in by_cell.items():
+            for stack, part in zip(stacks, parts, strict=True):
+                stack[cell] = part
+        return Sums([stack.reshape(*shape, *stack.shape[1:]) for stack in stacks])
 
-    def factorise(self, cross: Matrix) -> tuple[Matrix, Indices]:
-        """The factor of some rows' cross-products without its zero rows, and the columns that those rows keep."""
-        factor, is_kept = cholesky_in_order(cross, self._floors(cross))
-        return (factor if is_kept[:-1].all() else factor[np.append(is_kept[:-1], True)]), np.flatnonzero(is_kept[:-1])
+    def cross(self, sums: Sums) -> Matrix:
+        """Of the working columns."""
+        if self.is_whitened:
+            return sums.parts[0]
+        cross, aliased = self.fit.design.layout.assemble(sums.parts[:-1]), self.fit.solution.aliased
+        return np.delete(np.delete(cross, aliased, 0), aliased, 1) if len(aliased) else cross
 
-    def _floors(self, cross: Matrix) -> Matrix:
+    def floors(self, cross: Matrix) -> Matrix:
+        """A column whose squared pivot is no larger is aliased in these rows."""
         return np.asarray(np.maximum(_UNRESOLVED * cross.diagonal(0, -2, -1), np.append(_ROUNDING * self.squares, 0)))
 
-    def solve_each(self, crosses: Matrix) -> list[tuple[Vector, Matrix]]:
-        """Small systems of full rank are solved in one call, since the calls cost more than the arithmetic."""
+    def solve_each(self, by_fold: Sums) -> list[tuple[Vector, Matrix]]:
+        """Combinations of the working columns: the residual, and those that are zero in all of these rows."""
+        if self.fit.solution.rank >= _MOST_STACKED:
+            return [self._solve(self.cross(sums)) for sums in by_fold.each()]
+        # Small systems of full rank are solved in one call, since the calls cost more than the arithmetic.
+        crosses = np.array([self.cross(sums) for sums in by_fold.each()])
         with suppress(np.linalg.LinAlgError):
-            if crosses.shape[1] <= _MOST_STACKED:
-                factors = np.linalg.cholesky(crosses).mT
-                if (factors.diagonal(0, 1, 2) ** 2 > self._floors(crosses)).all():
-                    residuals = np.ones(crosses.shape[:2])
-                    residuals[:, :-1] = -np.linalg.solve(factors[:, :-1, :-1], factors[:, :-1, -1:])[..., 0]
-                    return [(residual, crosses[0, :, :0]) for residual in residuals]
+            factors = np.linalg.cholesky(crosses).mT
+            if (factors.diagonal(0, 1, 2) ** 2 > self.floors(crosses)).all():
+                residuals = np.ones(crosses.shape[:2])
+                residuals[:, :-1] = -np.linalg.solve(factors[:, :-1, :-1], factors[:, :-1, -1:])[..., 0]
+                return [(residual, crosses[0, :, :0]) for residual in residuals]
         return [self._solve(cross) for cross in crosses]
 
+    @cached_property
+    def _disjoint(self) -> Indices:
+        """The most working columns of which no row has two: the indicators of a wide factor."""
+        strip = None if self.is_whitened else widest_strip(self.fit.design.layout)
+        return np.flatnonzero(np.isin(self.fit.solution.kept, [] if strip is None else strip.positions))
+
     def _solve(self, cross: Matrix) -> tuple[Vector, Matrix]:
-        """Combinations of the working columns: the residual, and those that are zero in all of these rows."""
-        factor, kept = self.factorise(cross)
-        others = np.delete(np.arange(len(cross)), kept)
+        """The disjoint columns go first. Their block is diagonal, so that only the few others need a factor."""
+        floors, squares = self.floors(cross), cross.diagonal()
+        first = self._disjoint[squares[self._disjoint] > floors[self._disjoint]]
+        rest = np.delete(np.arange(len(cross)), first)
+        between = cross[grid(first, rest)]
+        slopes = between / squares[first, None]
+        factor, kept = _factorise(cross[grid(rest, rest)] - between.T @ slopes, floors[rest])
+        others = np.delete(np.arange(len(rest)), kept)
         combinations = np.zeros((len(cross), len(others)))
-        combinations[kept] = -solve_upper(factor[grid(np.arange(len(kept)), kept)], factor[:-1, others])
-        combinations[others, np.arange(len(others))] = 1
-        return combinations[:, -1], combinations[:, :-1] / np.sqrt(self.squares[others[:-1]])
+        combinations[rest[kept]] = -solve_upper(factor[grid(np.arange(len(kept)), kept)], factor[:-1, others])
+        combinations[rest[others], np.arange(len(others))] = 1
+        combinations[first] = -slopes @ combinations[rest]
+        return combinations[:, -1], combinations[:, :-1] / np.sqrt(self.squares[rest[others[:-1]]])
+
+
+def _factorise(cross: Matrix, floors: Vector) -> tuple[Matrix, Indices]:
+    """The factor without its zero rows, and the columns that it keeps beside the response."""
+    factor, is_kept = cholesky_in_order(cross, floors)
+    return (factor if is_kept[:-1].all() else factor[np.append(is_kept[:-1], True)]), np.flatnonzero(is_kept[:-1])
 
 
 class Trainer:
@@ -158,19 +192,17 @@ class Trainer:
         return np.asarray(self.recipes @ np.append(-coefficients, 1.0))
 
     def sample(self, sums: Sums) -> Sample:
-        working = self.working
-        factor, kept = working.factorise(sums.cross)
-        inverse = np.zeros((len(sums.cross), len(kept)))
-        inverse[kept] = invert_upper(factor[:-1, kept])
-        nobs, log_weights = sums.counts.tolist()
-        columns = self.pool.fit.solution.kept[kept]
-        return Sample(self.pool, factor @ working.recipes, columns, working.on_columns(inverse), nobs, log_weights)
+        working, solution, cross = self.working, self.pool.fit.solution, self.working.cross(sums)
+        factor, kept = _factorise(cross, working.floors(cross))
+        is_direct = solution.rank == solution.width and not working.has_residuals
+        shifted = factor if is_direct else factor @ working.recipes
+        return Sample(self.pool, shifted, solution.kept[kept], *sums.parts[-1].tolist())
 
     def with_splits(self, sample: Sample, by_fold: Sums) -> Sample:
         def splits() -> Iterator[tuple[Sample, Callable[[Vector], float]]]:
             for held, rest in zip(by_fold.each(), by_fold.others().each(), strict=True):
-                if held.counts[0] and rest.counts[0]:
-                    yield self.sample(rest), partial(self._squared_error, held.cross)
+                if held.nobs and rest.nobs:
+                    yield self.sample(rest), partial(self._squared_error, self.working.cross(held))
 
         return replace(sample, splits=splits)
 
@@ -197,10 +229,8 @@ def _cell_parts(outer: Folds, inner: Folds | None, whitened: bool, has_residuals
     else:
         response, shift = rows.design.target(selection), rows.solution.shift.response
         parts = products.crosses(rows.matrix, response, shift, weights, cells, count)
-    copies, counts = None, np.zeros((count, 2))
-    if weights is not None:
-        copies = (weights > 0) * (1.0 if selection.frequencies is None else selection.frequencies)
-        if selection.precision is not None:
-            counts[:, 1] = np.bincount(cells, copies * np.log(np.where(weights > 0, selection.precision, 1.0)), count)
-    counts[:, 0] = np.bincount(cells, copies, count)
+    times, counts = copies(rows), np.zeros((count, 2))
+    counts[:, 0] = np.bincount(cells, times, count)
+    if (precision := selection.precision) is not None:
+        counts[:, 1] = np.bincount(cells, scaled(np.log(np.where(precision > 0, precision, 1.0)), times), count)
     return {cell: [*own, counts[cell]] for cell, own in parts.items()}

@@ -52,7 +52,7 @@ def cross_validate(fit: Fit, folds: int | str, seed: int, group: str | None) -> 
     if folding.count is None and folding.group is None:
         return Validation(_metrics(fit, fit.fold(_left_out_errors, np.add), fit.nobs), None, None, folding)
     dealt, working = deal(fit, folding), Working(fit)
-    solved = working.solve_each(working.sums(dealt).total(axis=1).others().cross)
+    solved = working.solve_each(working.sums(dealt).total(axis=1).others())
     sums = _score(working, dealt, solved)
     return Validation(_metrics(fit, sums, dealt.count), _fold_table(sums), None, folding)
 

@@ -79,7 +79,7 @@ class Walk:
         coded_as = self.pool.extended(self.model, terms)
         inside, base = self.pool.columns(self.model, coded_as), self.span
         if (inside != base.inside).any():
-            base = Span(base.vectors, base.floors, inside)
+            base = Span(base.space, inside)
         blocks = self.pool.blocks(terms, self.model, coded_as)
         rss, df = base.with_each(blocks)
         useful = np.flatnonzero((df > 0) & (base.rank + df < self.sample.nobs))
