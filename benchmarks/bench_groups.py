@@ -44,6 +44,8 @@ def many():
 def shapes():
     for job, frame in {
         "10,000 groups x 100 x 5, shuffled, text keys": grouped(10_000, 100, 5, shuffled=True, text=True),
+        "20 groups x 2,000 x 5": grouped(20, 2000, 5),
+        "4 groups x 25 x 2": grouped(4, 25, 2),
         "10 groups x 200,000 x 10, shuffled": grouped(10, 200_000, 10, shuffled=True),
         "100 groups x 10,000 x 5, shuffled": grouped(100, 10_000, 5, shuffled=True),
         "100,000 groups x 8 x 2, shuffled": grouped(100_000, 8, 2, shuffled=True),
@@ -70,4 +72,11 @@ def own_transforms():
     report(f"1,000 groups x 100, {formula}", ours(frame, formula), {"R": in_r and (in_r[0], answer(in_r[1]))})
 
 
-JOBS = [many, shapes, robust, own_transforms]
+def newey_west():
+    frame = grouped(1000, 100, 2)
+    each = "sqrt(diag(sandwich::NeweyWest(lm(y ~ x1 + x2, s), lag = 3, prewhite = FALSE)))"
+    in_r = r_time(frame, f"unlist(lapply(split(d, d$g), function(s) unname({each})), use.names = FALSE)")
+    report("1,000 groups x 100 x 2, Newey-West", ours(frame, lag=3), {"R": in_r and (in_r[0], answer(in_r[1]))})
+
+
+JOBS = [many, shapes, robust, own_transforms, newey_west]

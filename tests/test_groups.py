@@ -12,7 +12,8 @@ from support import assert_close, cases, data
 from linmod import LinmodError, lm, lm_by
 from linmod.cli.groups import fit_by
 from linmod.data.inputs import as_source
-from linmod.groups import fitting, rows
+from linmod.data.streaming import lazy_frames, local, pieces
+from linmod.groups import fitting
 
 
 def made(groups=12, each=25, seed=0, shuffled=True):
@@ -69,6 +70,13 @@ def fitted_alone(monkeypatch):
     return calls
 
 
+@pytest.fixture
+def streaming(monkeypatch):
+    """Even a small LazyFrame is streamed, in batches of 50 rows."""
+    monkeypatch.setattr(lazy_frames, "lazy_source", lazy_frames._Query)
+    monkeypatch.setattr(local, "pieces_of", lambda frames, _: pieces.pieces_of(frames, 50))
+
+
 @pytest.mark.parametrize("case", cases("groups"), ids=lambda case: case["formula"])
 def test_against_r(case):
     models = lm_by(case["formula"], data("mixed"), case["by"], weights=case["weights"], subset=case["subset"])
@@ -92,6 +100,9 @@ TOGETHER = [
     "y ~ x + I(2 * x) + z",
     "y ~ x + I(x + z / 300)",
     "y ~ poly(x, 3, raw = TRUE)",
+    "y ~ scale(x) + poly(z, 2)",
+    "y ~ I(x - mean(gappy, na.rm = TRUE))",
+    "scale(y) ~ ns(gappy, 3) + I(x > median(x)) + offset(rescale(z))",
 ]
 OTHERS = [
     "y ~ x * f",
@@ -99,9 +110,10 @@ OTHERS = [
     "y ~ x * many",
     "y ~ C(factor(k), sum) + ordered(f)",
     "y ~ as.numeric(factor(many)) + relevel(f, 'A')",
-    "y ~ scale(x) + poly(z, 2)",
     "y ~ ns(x, 3) + cut(z, 2)",
-    "y ~ I(x - mean(gappy, na.rm = TRUE))",
+    "y ~ scale(x) * relevel(f, 'A')",
+    "y ~ relevel(f, 'most_frequent') + relevel(factor(k), '2')",
+    "y ~ log(x - mean(x) + 4) + I(z - mean(gappy * (x < 7), na.rm = TRUE))",
     "y ~ 0 + time + I(time^0)",
     "y ~ x + I(x + z / 1e9)",
     "I(2 * x + 1) ~ x",
@@ -145,8 +157,25 @@ def test_robust_errors_in_tiny_groups(seed, formula, errors):
     assert_as_alone(formula, frame, rel=1e-8, **errors)
 
 
-def test_newey_west_errors():
-    assert_as_alone("y ~ x + gappy", made(), vcov="newey-west", lag=2)
+@pytest.mark.parametrize("lag", [None, 0, 1, 7])
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_newey_west_errors_are_found_together(lag, shuffled, fitted_alone, tiny_batches):
+    frame = made(4, 150, shuffled=shuffled).filter(pl.col("z") < 0.5 + pl.col("key"))
+    assert_as_alone("y ~ x + I(2 * x) + gappy", frame, vcov="newey-west", lag=lag, weights="w")
+    assert not fitted_alone
+
+
+@pytest.mark.parametrize("options", [{"lag": 5}, {"vcov": "newey-west"}, {"lag": 2, "frequencies": "k"}], ids=str)
+def test_newey_west_errors_in_tiny_groups(options):
+    frame = made(1, 120).with_columns(key=np.random.default_rng(0).geometric(0.15, 120))
+    assert_as_alone("y ~ x", frame, rel=1e-8, **options)
+
+
+def test_groups_that_have_the_named_reference_are_fitted_together(fitted_alone):
+    frame = made().with_columns(f=pl.when(pl.col("key") == 3, pl.col("many") == "q").then(None).otherwise("many"))
+    glance = assert_as_alone("y ~ relevel(factor(k), '2') + relevel(f, 'q')", pl.concat([frame] * 2)).glance()
+    assert "no level 'q'" in glance["reason"][3]
+    assert len(fitted_alone) < 5
 
 
 @pytest.mark.parametrize("errors", [{}, *ROBUST[3:5]], ids=str)
@@ -241,7 +270,7 @@ KEYS = [
 
 @pytest.mark.parametrize("keys", KEYS, ids=lambda keys: str(keys.dtype))
 @pytest.mark.parametrize("lazy", [False, True])
-def test_keys_keep_their_type_and_null_is_a_group(keys, lazy):
+def test_keys_keep_their_type_and_null_is_a_group(keys, lazy, streaming):
     frame = made(8).with_columns(key=keys.gather(np.arange(200) % 4))
     glance = lm_by("y ~ x", frame.lazy() if lazy else frame, "key").glance()
     assert glance["key"].dtype == keys.dtype
@@ -250,14 +279,14 @@ def test_keys_keep_their_type_and_null_is_a_group(keys, lazy):
 
 
 @pytest.mark.parametrize("formula", ["y ~ x + time", "y ~ scale(x) + f", "y ~ x + I(2 * x) + f"])
-def test_a_lazy_frame(formula):
+def test_a_lazy_frame(formula, streaming):
     frame = made(6, 60)
     assert_as_alone(formula, frame, ["key", "flag"], source=frame.lazy(), weights="w")
 
 
 @pytest.mark.parametrize("options", [{}, {"cluster": "many"}, {"vcov": "newey-west", "lag": 3}], ids=str)
-def test_a_streamed_group_too_large_to_hold(options, monkeypatch):
-    monkeypatch.setattr(rows, "_HELD_CELLS", 100)
+def test_a_streamed_group_too_large_to_hold(options, monkeypatch, streaming):
+    monkeypatch.setattr("linmod.groups.alone._HELD_CELLS", 100)
     frame = made(4, 40).with_columns(z=pl.when(pl.int_range(pl.len()) == 70).then(-1.0).otherwise("z"))
     models = assert_as_alone("y ~ poly(time, 2) + log(z)", frame, source=frame.lazy(), **options)
     assert "in row 71." in models.glance()["reason"].drop_nulls().item()
@@ -284,8 +313,34 @@ def test_several_keys_come_first_and_dot_leaves_them_out():
     assert models.tidy().columns[:3] == ["key", "flag", "term"]
 
 
-def test_a_key_named_like_a_result():
-    assert lm_by("y ~ x", made().rename({"key": "term"}), "term").tidy().columns[:2] == ["term_group", "term"]
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize(
+    ("by", "names"),
+    [
+        (["term", "k2"], ["term_group", "k2"]),
+        (["term", "term_group"], ["term_group_group", "term_group"]),
+        (["*", "^x.*$"],) * 2,
+    ],
+)
+def test_keys_with_awkward_names(by, names, lazy, streaming):
+    frame = made(4).rename(dict(zip(["key", "k"], by, strict=True)))
+    tidy = lm_by("y ~ x", frame.lazy() if lazy else frame, by).tidy()
+    assert tidy.columns[:3] == [*names, "term"]
+    assert_close(tidy["estimate"], lm_by("y ~ x", made(4), ["key", "k"]).tidy()["estimate"])
+
+
+@pytest.mark.parametrize("limit", [0, 10**9])
+@pytest.mark.parametrize("formula", ["y ~ k + x", "y ~ scale(k)", "y ~ k + cut(x, 2)"])
+def test_a_files_codes_are_read_as_lm_reads_them(tmp_path, monkeypatch, formula, limit):
+    monkeypatch.setattr("linmod.data.paths.WHOLE_BYTES", limit)
+    made().with_columns(pl.col("key", "k").cast(pl.String).str.zfill(3)).write_csv(tmp_path / "d.csv")
+    assert assert_as_alone(formula, made(), source=tmp_path / "d.csv").glance()["key"].dtype == pl.Int64
+
+
+def test_long_ids_in_streamed_text_stay_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr("linmod.data.paths.WHOLE_BYTES", 0)
+    (frame := made().with_columns(pl.col("key") + 10**18)).write_csv(tmp_path / "d.csv")
+    assert_as_alone("y ~ x", frame, source=tmp_path / "d.csv")
 
 
 def test_pandas_keys_keep_their_type():

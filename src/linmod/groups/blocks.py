@@ -98,10 +98,10 @@ def _sorted(values: Matrix, columns: Sequence[Vector], shifts: Matrix, groups: I
         for row, column, shift in zip(values, columns, shifts, strict=True):
             scatter(row, places, np.ascontiguousarray(column), np.ascontiguousarray(shift), groups)
     else:
-        places = np.empty_like(groups)
-        places[in_groups(groups, by.count)[0]] = np.arange(len(groups))
+        order, places = in_groups(groups, by.count)[0], np.empty_like(groups)
+        places[order] = np.arange(len(groups))
         for row, column, shift in zip(values, columns, shifts, strict=True):
-            row[places] = column
+            np.take(column, order, out=row, mode="clip")
             row -= by.spread(shift)
     return Block(values, by, places)
 

@@ -9,20 +9,16 @@ import numpy as np
 
 from linmod.arrays import Indices, Mask
 from linmod.design.design import Design, build
-from linmod.design.request import Request
 from linmod.design.selection import Selection
 from linmod.design.variables import Categorical, Variable, survey
 from linmod.errors import LinmodError
-from linmod.formula.evaluate import Learned, arguments_of, lookup, operands
-from linmod.formula.tree import Call, Node, deparse
 from linmod.formula.values import Factor, as_factor
 from linmod.groups.blocks import in_groups
 from linmod.groups.passes import Census, Passes
+from linmod.groups.transforms import named_reference
 
 T = TypeVar("T")
 
-_FACTORS = ("factor", "as.factor", "ordered", "as.ordered")
-_MAY_LEARN_NOTHING = (*_FACTORS, "poly", "cut", "as.numeric", "as.double", "as.integer")
 _MOST_COLUMNS = 200
 _MOST_CELLS = 40_000_000  # in the cross-products of all groups
 _FEWEST_GROUPS, _FEWEST_ROWS = 4, 50_000  # a cohort below both is faster one by one
@@ -34,38 +30,11 @@ class Cohort:
     groups: Indices
 
 
-def learners(request: Request) -> list[Call]:
-    """The calls that may learn from a group's rows, beyond which levels it has."""
-
-    def within(node: Node) -> list[Call]:
-        own = [node] if isinstance(node, Call) and lookup(node).learn is not None else []
-        return own + [call for operand in operands(node) for call in within(operand)]
-
-    def within_variable(node: Node) -> list[Call]:
-        if isinstance(node, Call) and node.function in (*_FACTORS, "C"):
-            arguments = dict(arguments_of(node))
-            if "labels" not in arguments:
-                coded = arguments.pop("object" if node.function == "C" else "x")
-                return within_variable(coded) + [call for other in arguments.values() for call in within(other)]
-        return within(node)
-
-    found = [call for node in request.variables.values() for call in within_variable(node)]
-    return found + [call for node in request.roles.values() for call in within(node)]
-
-
-def may_be_shared(calls: list[Call]) -> bool:
-    return all(call.function in _MAY_LEARN_NOTHING for call in calls)
-
-
-def is_shared(calls: list[Call], learned: Learned) -> bool:
-    """Whether the calls mean the same in every group, as `poly(x, 2, raw = TRUE)` does."""
-    return all(learned[deparse(call)] is None for call in calls)
-
-
-def find_cohorts(passes: Passes, census: Census) -> list[Cohort]:
-    """Groups by the levels that they have. Those in no cohort must be fitted alone."""
+def find_cohorts(passes: Passes, census: Census, wanted: Mask) -> list[Cohort]:
+    """The wanted groups by the levels that they have. Those in no cohort must be fitted alone."""
     request, learned = passes.selector.request, passes.selector.learned
-    wanted = ~census.is_doubtful & (census.used > 0)
+    wanted = wanted & ~census.is_doubtful
+    is_whole, wanted = wanted.all(), wanted & (census.used > 0)
     sample, _ = passes.selector(passes.source.head(passes.all_columns), wanted)
 
     def selections(task: Callable[[Selection], T], merge: Callable[[T, T], T], /) -> T:
@@ -74,7 +43,7 @@ def find_cohorts(passes: Passes, census: Census) -> list[Cohort]:
     try:
         variables = survey(request, sample, selections)
     except LinmodError:
-        if census.is_doubtful.any():  # the fault may not be that of the groups that were not surveyed
+        if not is_whole:  # the fault may not be that of the groups that were not surveyed
             return []
         raise
     factors = {
@@ -91,6 +60,8 @@ def find_cohorts(passes: Passes, census: Census) -> list[Cohort]:
             # One level is an error, and so may be as many levels as rows; the single fit words both.
             levels = has.sum(axis=1)
             wanted = wanted & (levels > 1) & ((levels < 0.9 * census.used) | (label not in request.terms.swept))
+            if (reference := named_reference(request.terms.variables[label])) is not None:
+                wanted &= has[:, 0] & (factors[label].levels[0] == reference)
         alike = [(_with_levels(factors, present, groups[0]), groups) for groups in _same_rows(present, wanted)]
 
     cohorts, cells = [], 0

@@ -1,8 +1,7 @@
 """Passes over the rows of chosen groups, and the first count of each group's rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,12 +12,12 @@ from linmod.design.request import Request
 from linmod.design.selection import Selection, select
 from linmod.errors import RowError
 from linmod.formula.evaluate import Learned
-from linmod.groups.keys import Numbering
-from linmod.groups.rows import part_of
+from linmod.formula.values import Value, take
+from linmod.groups.keys import Numbering, first_rows
+from linmod.groups.rows import batch_at, part_of
 
 T = TypeVar("T")
 
-NO_ROW = np.iinfo(np.intp).max
 _ROWS_PER_GROUP = 16  # in a batch, so that its summary by group is small beside it
 _BATCH_CELLS = 8_000_000
 _MOST_RETRIES = 16
@@ -50,12 +49,20 @@ class Selector:
     request: Request
     learned: Learned
     numbering: Numbering
+    own: Mapping[str, Value]  # further columns over all rows, which were worked out within each group
+    is_doubtful: Mask  # the groups in which that failed
+
+    def with_own(self, batch: Batch, rows: Indices | slice) -> Batch:
+        own = {name: take(value, rows) for name, value in self.own.items()}
+        return replace(batch, columns={**batch.columns, **own}) if own else batch
 
     def __call__(self, batch: Batch, wanted: Mask) -> tuple[Selection, Indices]:
         """The selected rows of the wanted groups, and their groups."""
         return self._select(batch, self.numbering.of(batch), wanted)[:2]
 
     def _select(self, batch: Batch, groups: Indices, wanted: Mask) -> tuple[Selection, Indices, Indices | None]:
+        if self.own:
+            batch = self.with_own(batch, slice(batch.start, batch.start + batch.size))
         places = None if wanted.all() else np.flatnonzero(wanted[groups])
         if places is not None:
             batch, groups = part_of(batch, places), groups[places]
@@ -66,7 +73,7 @@ class Selector:
 
     def census(self, batch: Batch) -> Census:
         count, every = self.numbering.count, self.numbering.of(batch)
-        is_doubtful = np.zeros(count, dtype=bool)
+        is_doubtful = self.is_doubtful.copy()
         for retry in range(_MOST_RETRIES + 2):
             try:
                 selection, groups, places = self._select(batch, every, ~is_doubtful)
@@ -83,7 +90,7 @@ class Selector:
         observations = used if frequencies is None else np.bincount(groups, frequencies, count)
         if precision is not None:
             log_weights += np.bincount(groups, np.log(precision) * (1 if frequencies is None else frequencies), count)
-        first = _first(groups, used, batch.start, places)
+        first = first_rows(groups, used, batch.start, places)
         return Census(used, observations.astype(np.float64), log_weights, first, is_doubtful)
 
 
@@ -107,35 +114,11 @@ class Passes:
         selector = self.selector
         return self._fold(lambda batch: task(*selector(batch, wanted)), merge, width)
 
+    def at(self, positions: Indices) -> Selection:
+        selector = self.selector
+        batch = selector.with_own(batch_at(self.source, self.columns, positions), positions)
+        return select(selector.request, selector.learned, batch)
+
     def _fold(self, task: Callable[[Batch], T], merge: Callable[[T, T], T], width: int) -> T:
-        return self.source.fold(self.all_columns, task, merge, _batch_rows(self.selector.numbering, width))
-
-
-def sizes_and_starts(source: Source, numbering: Numbering) -> tuple[Indices, Indices]:
-    """How many rows each group has, and the position of its first."""
-    return source.fold(
-        numbering.columns,
-        partial(_sizes_and_starts, numbering),
-        lambda a, b: (a[0] + b[0], np.minimum(a[1], b[1])),
-        _batch_rows(numbering, 1),
-    )
-
-
-def _sizes_and_starts(numbering: Numbering, batch: Batch) -> tuple[Indices, Indices]:
-    groups = numbering.of(batch)
-    sizes = np.bincount(groups, minlength=numbering.count)
-    return sizes, _first(groups, sizes, batch.start)
-
-
-def _first(groups: Indices, sizes: Indices, start: int, places: Indices | None = None) -> Indices:
-    """The position of each group's first row. In shuffled rows they all come early."""
-    first, present = np.full(len(sizes), NO_ROW), int(np.count_nonzero(sizes))
-    for stop in (min(16 * present, len(groups)), len(groups)):
-        np.minimum.at(first, groups[:stop], start + (np.arange(stop) if places is None else places[:stop]))
-        if np.count_nonzero(first != NO_ROW) == present:
-            break
-    return first
-
-
-def _batch_rows(numbering: Numbering, width: int) -> int:
-    return min(max(BATCH_ROWS, _ROWS_PER_GROUP * numbering.count), _BATCH_CELLS // max(width, 1))
+        size = min(max(BATCH_ROWS, _ROWS_PER_GROUP * self.selector.numbering.count), _BATCH_CELLS // max(width, 1))
+        return self.source.fold(self.all_columns, task, merge, size)

@@ -1,7 +1,8 @@
 """The fitted groups, and their two tables."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from linmod.arrays import Indices, Mask, Matrix, Vector
 from linmod.data.output import frame_of
 from linmod.errors import listing
-from linmod.groups.keys import sorting_order
+from linmod.groups.keys import Groups, sorting_order
 from linmod.inference.coefficients import t_table
 from linmod.inference.distributions import check_level
 from linmod.inference.measures import Glance
@@ -29,13 +30,13 @@ class Fits:
     std_error: Matrix
     df: Vector  # of the t tests
     used: Indices
-    measures: Mapping[str, Vector]  # the fields of `Glance`
+    measures: Glance  # of arrays
 
     def only(self, chosen: Mask) -> "Fits":
         if chosen.all():
             return self
         estimates = self.estimate[chosen], self.std_error[chosen], self.df[chosen]
-        measures = {name: values[chosen] for name, values in self.measures.items()}
+        measures = Glance._make(np.asarray(values)[chosen] for values in self.measures)
         return Fits(self.groups[chosen], self.names, *estimates, self.used[chosen], measures)
 
 
@@ -44,26 +45,27 @@ class Results:
     """All groups in the order of their keys, with their coefficients laid end to end."""
 
     formula: str
+    errors: str  # the kind of standard errors
+    by: Sequence[str]  # the names of the keys
     keys: pl.DataFrame
     starts: Indices  # the position of each group's first row
     owners: Indices  # each coefficient's group
     terms: pl.Series
     estimate: Vector
     std_error: Vector
-    df: Vector  # by group
-    measures: pl.DataFrame  # the columns of `glance`
-    errors: str = "classical"  # the kind of standard errors
+    df: Vector  # by group, like the next two
+    measures: Mapping[str, Vector]
+    reasons: pl.Series
 
-    def head(self, count: int) -> "Results":
-        rows = slice(int(np.searchsorted(self.owners, count)))
-        by_group = {name: getattr(self, name)[:count] for name in ("keys", "starts", "df", "measures")}
-        by_row = {name: getattr(self, name)[rows] for name in ("owners", "terms", "estimate", "std_error")}
-        return replace(self, **by_group, **by_row)
+    def glance(self) -> pl.DataFrame:
+        """Without the keys."""
+        return frame_of({**self.measures, "reason": self.reasons}).cast(dict.fromkeys(_COUNTS, pl.Int64))
 
-    def tidy(self, level: float) -> pl.DataFrame:
-        """Without the keys, which `owners` gives."""
+    def tidy(self, level: float, groups: int | None = None) -> pl.DataFrame:
+        """Of the first groups, or of all. Without the keys, which `owners` gives."""
         check_level(level)
-        df = np.nan_to_num(self.df, nan=-1.0)[self.owners]
+        owners = self.owners if groups is None else self.owners[self.owners < groups]
+        df = np.nan_to_num(self.df, nan=-1.0)[owners]
         order = np.argsort(df, kind="stable")
         # A quantile of t costs far more than the rest of a row, so the rows that share one go together.
         edges = np.union1d(np.flatnonzero(np.diff(df[order])) + 1, np.arange(0, len(df), _ESTIMATES_AT_ONCE))
@@ -72,71 +74,77 @@ class Results:
         def table(rows: Indices) -> dict[str, Vector]:
             return t_table(self.estimate[rows], self.std_error[rows], df[rows[0]] if len(rows) else 0, level)
 
-        columns: dict[str, Vector] = {}
+        columns: dict[str, Vector] = defaultdict(lambda: np.empty(len(df)))
         run = ordered_map if CORES > 1 and len(df) > _ESTIMATES_AT_ONCE else map
         for rows, piece in zip(pieces, run(table, pieces), strict=True):
             for name, values in piece.items():
-                if name not in columns:
-                    columns[name] = np.empty(len(df))
                 columns[name][rows] = values
-        reasons = self.measures["reason"].gather(self.owners)
-        frame = frame_of({"term": self.terms, **columns, "reason": reasons})
-        return frame.with_columns(pl.when(pl.col("p_value").is_null()).then("reason"))
+        reasons = _picked(self.reasons, np.where(np.isnan(columns["p_value"]), owners, np.nan))
+        return frame_of({"term": self.terms[: len(df)], **columns, "reason": reasons})
 
 
 def assemble(
-    formula: str, keys: pl.DataFrame, sizes: Indices, starts: Indices, fits: Sequence[Fits], failures: Mapping[int, str]
+    formula: str, errors: str, by: Sequence[str], groups: Groups, fits: Sequence[Fits], failures: Mapping[int, str]
 ) -> Results:
     """A group that failed gets the terms that most groups have, with nulls."""
-    count = keys.height
-    order = sorting_order(keys)
-    place_of = np.empty(count, dtype=np.intp)
-    place_of[order] = np.arange(count)
-    usual = max(fits, key=lambda each: len(each.groups)).names
-    widths = np.full(count, len(usual))
+    count, order = groups.keys.height, sorting_order(groups.keys)
+    place_of = np.argsort(order)
+    names = list(max(fits, key=lambda each: len(each.groups)).names)
+    widths = np.full(count, len(names))
     for each in fits:
         widths[place_of[each.groups]] = len(each.names)
     offsets, owners = widths.cumsum() - widths, np.repeat(np.arange(count), widths)
 
-    names = list(usual)
     terms = np.arange(len(owners)) - offsets[owners]
     estimate, std_error = np.full((2, len(owners)), np.nan)
     measures = {name: np.full(count, np.nan) for name in Glance._fields}
-    df, used = np.full(count, np.nan), np.zeros(count)
-    reasons = {int(place_of[group]): reason for group, reason in failures.items()}
+    df, left_out = np.full(count, np.nan), groups.sizes[order]
+    reasons = dict(failures)
     for each in fits:
-        places = place_of[each.groups]
-        rows = offsets[places, None] + np.arange(len(each.names))
-        estimate[rows], std_error[rows], terms[rows] = (
-            each.estimate,
-            each.std_error,
-            len(names) + np.arange(len(each.names)),
-        )
-        df[places], used[places] = each.df, each.used
-        for name, values in measures.items():
-            values[places] = each.measures[name]
+        places, columns = place_of[each.groups], np.arange(len(each.names))
+        rows = offsets[places, None] + columns
+        estimate[rows], std_error[rows], terms[rows] = each.estimate, each.std_error, len(names) + columns
+        df[places] = each.df
+        left_out[places] -= each.used
+        for values, own in zip(measures.values(), each.measures, strict=True):
+            values[places] = own
         names += each.names
-        reasons |= _reasons(each, places)
+        reasons |= _reasons(each)
 
-    reason = pl.repeat(None, count, dtype=pl.String, eager=True)
-    reason = reason.scatter(sorted(reasons), [reasons[place] for place in sorted(reasons)]) if reasons else reason
-    table = frame_of({**measures, "left_out": sizes[order] - used, "reason": reason})
-    table = table.cast(dict.fromkeys(_COUNTS, pl.Int64))
-    term = pl.Series("term", names, pl.String).gather(terms)
-    return Results(formula, keys[order], starts[order], owners, term, estimate, std_error, df, table)
+    worded = np.full(count, np.nan)
+    worded[place_of[list(reasons)]] = np.arange(len(reasons))
+    return Results(
+        formula,
+        errors,
+        by,
+        groups.keys[order],
+        groups.starts[order],
+        owners,
+        _picked(pl.Series(names, dtype=pl.String), terms),
+        estimate,
+        std_error,
+        df,
+        {**measures, "left_out": left_out},
+        _picked(pl.Series(list(reasons.values()), dtype=pl.String), worded),
+    )
 
 
-def _reasons(fits: Fits, places: Indices) -> dict[int, str]:
+def _picked(texts: pl.Series, places: Indices | Vector) -> pl.Series:
+    """Null where the place is NaN."""
+    return texts[pl.Series(places, nan_to_null=True).cast(pl.UInt32)]
+
+
+def _reasons(fits: Fits) -> dict[int, str]:
     """Why a group that was fitted has nulls among its coefficients, errors or tests."""
     is_aliased = np.isnan(fits.estimate)
-    is_saturated = fits.measures["df_residual"] == 0
+    is_saturated = np.equal(fits.measures.df_residual, 0)
     no_errors = (np.isnan(fits.std_error) & ~is_aliased).any(axis=1) & ~is_saturated
     no_tests = ((fits.std_error == 0) & (fits.estimate == 0)).any(axis=1)
     signs = np.column_stack([is_aliased, is_saturated, no_errors, no_tests])
     affected = np.flatnonzero(signs.any(axis=1))
     patterns = [signs[group].tobytes() for group in affected.tolist()]
     worded = {pattern: _word(fits.names, np.frombuffer(pattern, dtype=bool)) for pattern in set(patterns)}
-    return dict(zip(places[affected].tolist(), map(worded.__getitem__, patterns), strict=True))
+    return dict(zip(fits.groups[affected].tolist(), map(worded.__getitem__, patterns), strict=True))
 
 
 def _word(names: Sequence[str], signs: Mask) -> str:

@@ -1,26 +1,21 @@
-"""Each group's rows as a source of their own, in bounded memory."""
+"""Some rows of the data, as a batch or as a source of their own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 import polars as pl
 
-from linmod.arrays import Indices, Mask
-from linmod.data.columns import to_value
-from linmod.data.frame import FrameSource
+from linmod.arrays import Indices
+from linmod.data.columns import to_values
 from linmod.data.source import BATCH_ROWS, Batch, Source
-from linmod.data.stores import owned_source
+from linmod.data.streaming.source import PiecewiseSource
 from linmod.errors import RowError
 from linmod.formula.values import take
-from linmod.groups.blocks import in_groups
 from linmod.groups.keys import Numbering
 
 T = TypeVar("T")
-
-_ROW = "(row)"
-_HELD_CELLS = 8_000_000
 
 
 def part_of(batch: Batch, places: Indices) -> Batch:
@@ -29,57 +24,55 @@ def part_of(batch: Batch, places: Indices) -> Batch:
     return Batch(batch.start, len(places), columns, batch.complete)
 
 
+def frame_at(source: Source, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
+    """Some rows as a model reads them. `take` alone would keep a file's 007 as text."""
+    if isinstance(source, PiecewiseSource):
+        return source.rows_at(columns, positions)
+    source.head(columns)
+    return source.take(columns, positions)
+
+
 def batch_at(source: Source, columns: Sequence[str], positions: Indices, start: int = 0) -> Batch:
-    return Batch(start, len(positions), {each.name: to_value(each) for each in source.take(columns, positions)})
+    return Batch(start, len(positions), to_values(frame_at(source, columns, positions).to_dict()))
 
 
-def each_group(
-    source: Source,
-    columns: list[str],
-    id: str | None,
-    numbering: Numbering,
-    extents: tuple[Indices, Indices],
-    wanted: Mask,
-) -> Iterator[tuple[int, Source, str | None]]:
-    """Each wanted group, its rows, and the column that names them as they are named in the whole data."""
-    sizes, starts = extents
-    columns = columns if id is None or id in columns else [*columns, id]
-    cells = sizes * (len(columns) + 2)
-    is_large = wanted & (cells > _HELD_CELLS) & (not isinstance(source, FrameSource))
-    for group in np.flatnonzero(is_large).tolist():
-        yield group, _LargeGroup(source, numbering, group, int(starts[group])), id
+class _OnlyToFit(Source):
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("a group's rows serve only to fit it")
 
-    wanted = wanted & ~is_large
-    loads = (cells * wanted).cumsum() // _HELD_CELLS
-    for load in np.unique(loads[wanted]):
-        chosen = wanted & (loads == load)
-        pieces = source.fold(numbering.columns, partial(_rows_of, numbering, chosen), lambda a, b: a + b)
-        owners, positions = np.concatenate(pieces, axis=1)
-        positions = positions[in_groups(owners, numbering.count)[0]]
-        frame, start = source.take(columns, positions).with_columns(pl.Series(_ROW, positions + 1)), 0
-        for group, size in zip(np.flatnonzero(chosen).tolist(), sizes[chosen].tolist(), strict=True):
-            yield group, owned_source(frame.slice(start, size)), id or _ROW
-            start += size
+    per_row = beside = with_values = _refuse
 
 
-def _rows_of(numbering: Numbering, chosen: Mask, batch: Batch) -> list[Indices]:
-    groups = numbering.of(batch)
-    places = np.flatnonzero(chosen[groups])
-    return [np.array([groups[places], batch.start + places])]
+class OneBatch(_OnlyToFit):
+    """Rows to learn from, at far less cost for each pass than a frame."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.names = batch, list(batch.columns)
+
+    def has(self, name: str) -> bool:
+        return name in self.batch
+
+    def head(self, columns: Sequence[str]) -> Batch:
+        return self.batch
+
+    def fold(self, columns: Sequence[str], task: Callable[[Batch], T], *_: Any, **__: Any) -> T:
+        return task(self.batch)
+
+    take = _OnlyToFit._refuse
 
 
-class _LargeGroup(Source):
+class LargeGroup(_OnlyToFit):
     """Passes over the whole data that see one group, which is enough to fit it. Positions are the whole data's."""
 
-    def __init__(self, whole: Source, numbering: Numbering, group: int, start: int) -> None:
-        self.whole, self.numbering, self.group, self.start = whole, numbering, group, start
+    def __init__(self, whole: Source, numbering: Numbering, group: int, first_row: Batch) -> None:
+        self.whole, self.numbering, self.group, self.first_row = whole, numbering, group, first_row
         self.names, self.output, self.parses_text = whole.names, whole.output, whole.parses_text
 
     def has(self, name: str) -> bool:
         return self.whole.has(name)
 
     def head(self, columns: Sequence[str]) -> Batch:
-        return batch_at(self.whole, columns, np.array([self.start]), self.start)
+        return self.first_row
 
     def fold(
         self,
@@ -93,11 +86,6 @@ class _LargeGroup(Source):
 
     def take(self, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
         return self.whole.take(columns, positions)
-
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise TypeError("a group's rows serve only to fit it")
-
-    per_row = beside = with_values = _refuse
 
 
 def _on_group(task: Callable[[Batch], T], numbering: Numbering, group: int, batch: Batch) -> T:

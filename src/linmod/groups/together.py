@@ -10,15 +10,14 @@ import numpy as np
 from linmod import fit
 from linmod.arrays import Indices, Matrix, Vector
 from linmod.design.design import Design
-from linmod.design.selection import Selection, select
+from linmod.design.selection import Selection
 from linmod.formula.values import take
 from linmod.groups import algebra, robust
 from linmod.groups.algebra import Problems, Solutions
 from linmod.groups.blocks import Block, block_of, cross_products, in_groups
-from linmod.groups.cohorts import Cohort
+from linmod.groups.cohorts import Cohort, find_cohorts
 from linmod.groups.passes import Census, Passes
 from linmod.groups.results import Fits
-from linmod.groups.rows import batch_at
 from linmod.inference.measures import glances
 
 T = TypeVar("T")
@@ -57,23 +56,24 @@ class _Anchored:
         return Problems(self.shifts[:size], np.einsum("jjg->jg", cross)[:size], census.used[self.groups])
 
 
-def fit_together(passes: Passes, census: Census, cohorts: Sequence[Cohort], kind: str) -> list[Fits]:
+def fit_together(passes: Passes, kind: str, lag: int | None) -> list[Fits]:
     """One pass for the cross-products, one for the groups in which those lose digits, and one for robust errors."""
+    census, request = passes.census(), passes.selector.request
+    estimator = robust.estimator_for(kind, request)
+    if not (cohorts := find_cohorts(passes, census, estimator.suits(census.observations, request, lag))):
+        return []
     anchored = _anchor(passes, census, cohorts)
-    first = int(cohorts[0].design.layout.intercept)
     with np.errstate(all="ignore"):  # a group that overflows is not exact
         crosses: list[Matrix] = _summarise(passes, census, anchored, [_cross] * len(anchored), np.add)
         solved = _solve(passes, census, anchored, crosses)
-        given = [(each, census.observations[cohort.groups]) for cohort, each in zip(anchored, solved, strict=True)]
-        if kind == "classical":
-            errors = [robust.classical(*each, first) for each in given]
-        else:
-            estimator = robust.Independent if passes.selector.request.cluster is None else robust.Clustered
-            estimators = [estimator(kind, *each) for each in given]
-            summaries: list[Any] = _summarise(
-                passes, census, anchored, [e.summary for e in estimators], estimator.merge
-            )
-            errors = [each.errors(summary, first) for each, summary in zip(estimators, summaries, strict=True)]
+        estimators = [
+            estimator(kind, lag, solutions, census.observations[cohort.groups], int(request.terms.intercept))
+            for cohort, solutions in zip(anchored, solved, strict=True)
+        ]
+        summaries: list[Any] = [None] * len(anchored)
+        if kind != "classical":
+            summaries = _summarise(passes, census, anchored, [each.summary for each in estimators], estimator.merge)
+        errors = [each.errors(summary) for each, summary in zip(estimators, summaries, strict=True)]
         return [_fits(census, *each) for each in zip(anchored, crosses, solved, errors, strict=True)]
 
 
@@ -101,8 +101,7 @@ def _columns(design: Design, selection: Selection) -> list[Vector]:
 
 def _anchor(passes: Passes, census: Census, cohorts: Sequence[Cohort]) -> list[_Anchored]:
     groups = np.concatenate([cohort.groups for cohort in cohorts])
-    batch = batch_at(passes.source, passes.columns, census.first_used[groups])
-    selection = select(passes.selector.request, passes.selector.learned, batch)
+    selection = passes.at(census.first_used[groups])
     places = np.split(np.arange(len(groups)), np.cumsum([len(cohort.groups) for cohort in cohorts[:-1]], dtype=int))
     return [
         _Anchored(cohort.design, cohort.groups, np.array(_columns(cohort.design, _part(selection, own))))
@@ -196,7 +195,5 @@ def _fits(census: Census, cohort: _Anchored, cross: Matrix, solutions: Solutions
     )
     estimate = np.where(solutions.kept, solutions.coefficients, np.nan)
     std_error = np.where(solutions.kept, errors.std_error, np.nan)
-    fits = Fits(
-        groups, cohort.design.names, estimate.T, std_error.T, errors.df, census.used[groups], measures._asdict()
-    )
+    fits = Fits(groups, cohort.design.names, estimate.T, std_error.T, errors.df, census.used[groups], measures)
     return fits.only(errors.is_exact)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 
 from linmod.arrays import Indices
@@ -31,7 +32,7 @@ class GroupedModels:
         # Only the caller's own frame has the keys' pandas types, such as categories and time zones.
         store, self._pandas_keys = getattr(source, "store", None), None
         if isinstance(store, PandasStore):
-            self._pandas_keys = store.frame.iloc[results.starts, [store.names.index(n) for n in results.keys.columns]]
+            self._pandas_keys = store.frame.iloc[results.starts, [store.names.index(n) for n in results.by]]
 
     def __len__(self) -> int:
         return self._results.keys.height
@@ -53,13 +54,19 @@ class GroupedModels:
 
     def glance(self) -> Table:
         """One row per group: the keys, the columns of `Model.glance`, the rows `left_out`, and `reason`."""
-        return self._with_keys(self._results.measures, slice(None))
+        return self._with_keys(self._results.glance(), np.arange(len(self)))
 
-    def _with_keys(self, table: pl.DataFrame, groups: Indices | slice) -> Table:
-        keys = self._results.keys
-        names = [f"{name}_group" if name in table.columns else name for name in keys.columns]
+    def _with_keys(self, table: pl.DataFrame, groups: Indices) -> Table:
+        by = self._results.by
+        names: list[str] = []
+        for name in by:
+            while name in (*table.columns, *names) or (name != by[len(names)] and name in by):
+                name += "_group"
+            names.append(name)
         if self._pandas_keys is None:
-            return self._output.table(keys[groups].rename(dict(zip(keys.columns, names, strict=True))).hstack(table))
+            own = self._results.keys[groups]
+            own.columns = names
+            return self._output.table(own.hstack(table))
         own = self._pandas_keys.iloc[groups].set_axis(names, axis=1).reset_index(drop=True)
         return own.join(self._output.table(table))
 

@@ -33,17 +33,17 @@ def page(results: "Results", most: int) -> str:
 
 
 def _parts(results: "Results", most: int) -> tuple[str, list[list[str]], list[str]]:
-    count, measures, shown = results.keys.height, results.measures.head(most), results.head(most)
-    table = shown.tidy(0.95)
+    count, glance, table = results.keys.height, results.glance(), results.tidy(0.95, most)
+    measures = glance.head(most)
     terms = table["term"].unique(maintain_order=True).to_list()
-    columns = {name: ["NA" if key is None else str(key) for key in shown.keys[name]] for name in shown.keys.columns}
-    lines = [[name, *cells] for name, cells in columns.items()]
+    keys = zip(results.by, results.keys.head(most), strict=True)
+    lines = [[name, *("NA" if key is None else str(key) for key in column)] for name, column in keys]
     lines.append(["n", *("NA" if n is None else f"{n:,}" for n in measures["nobs"])])
     for term in terms[:_MOST_TERMS]:
         rows = np.flatnonzero((table["term"] == term).to_numpy())
         marks = [stars(p_value) for p_value in table["p_value"].to_numpy()[rows]]
         cells = [""] * measures.height
-        for owner, number, mark in zip(shown.owners[rows], _numbers(shown.estimate[rows]), marks, strict=True):
+        for owner, number, mark in zip(results.owners[rows], _numbers(results.estimate[rows]), marks, strict=True):
             cells[owner] = f"{number} {mark:<3}"
         lines.append([f"{term}    ", *cells])
     lines.append(["Sigma", *_numbers(measures["sigma"].to_numpy())])
@@ -52,16 +52,16 @@ def _parts(results: "Results", most: int) -> tuple[str, list[list[str]], list[st
         lines.append(["Note", *(reason.partition(". ")[0] for reason in measures["reason"].fill_null(""))])
 
     notes = [f"Signif. codes:  {STAR_LEGEND}", f"The stars use {results.errors} standard errors."]
-    if left_out := int(results.measures["left_out"].sum()):
+    if left_out := int(glance["left_out"].sum()):
         notes.append(f"{counted(left_out, 'row')} left out.")
-    if degenerate := count - results.measures["reason"].null_count():
+    if degenerate := count - glance["reason"].null_count():
         notes.append(f"{counted(degenerate, 'group')} with undefined results; the column reason says why.")
     hidden = [
         counted(n, f"more {what}") for n, what in [(count - most, "group"), (len(terms) - _MOST_TERMS, "term")] if n > 0
     ]
     if hidden:
         notes.append(f"Not shown: {' and '.join(hidden)}. The tidy and glance tables, or --json, have them all.")
-    title = f"{results.formula}, by {', '.join(results.keys.columns)}: {counted(count, 'group')}"
+    title = f"{results.formula}, by {', '.join(results.by)}: {counted(count, 'group')}"
     return title, [list(row) for row in zip(*lines, strict=True)], notes
 
 

@@ -14,7 +14,7 @@ import polars as pl
 from linmod.arrays import Indices
 from linmod.data.foreign import own_series
 from linmod.data.output import Output, frame_of
-from linmod.data.source import BATCH_ROWS, Batch, RowColumns, RowFrame, Source
+from linmod.data.source import BATCH_ROWS, HEAD_ROWS, Batch, RowColumns, RowFrame, Source
 from linmod.data.streaming.pieces import Piece, picked, stacked
 from linmod.errors import LinmodError
 
@@ -112,10 +112,14 @@ class PiecewiseSource(Source):
         return self.lazily(Recipe(columns, work, work(self._first_piece(columns)).schema, batch_rows))
 
     def take(self, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
-        if not any(name in self.given for name in columns) and (shown := self.as_given()) is not self:
-            return shown.take(columns, positions)
-        if not len(positions):
-            return self._first_piece(columns).frame[list(columns)].clear()
+        return (self if self.given_among(columns) else self.as_given()).rows_at(columns, positions)
+
+    def rows_at(self, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
+        """`take`, with the columns as a model reads them."""
+        if not columns:
+            return pl.DataFrame()
+        if positions.max(initial=0) < HEAD_ROWS:
+            return self._first_piece(columns).frame[list(columns)][positions]
         wanted, places = np.unique(positions, return_inverse=True)
 
         def pick(piece: Piece) -> list[pl.DataFrame]:
