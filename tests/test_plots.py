@@ -164,9 +164,14 @@ def test_words_stay_on_a_coarse_page(savings, kind):
 
 def test_ticks_of_neighbouring_pairs_keep_apart():
     figure = plot.pairs(linmod.dataset("penguins"), ["body_mass_g", "year", "bill_depth_mm", "flipper_length_mm"])
-    for ax in (each for each in figure.axes if each.xaxis.get_visible()):
-        boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
-        assert ax.bbox.x0 - 1 <= boxes[0].x0 and boxes[-1].x1 <= ax.bbox.x1 + 1
+    boxes = [label.get_window_extent() for label in marks(figure.axes[0], "tick")]
+    assert len(boxes) >= 8 and all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))
+
+
+def test_a_title_says_when_it_leaves_outliers_aside():
+    frame = data("mixed").with_columns(pl.col("y") + 500 * (pl.int_range(120) == 7))
+    (ax,) = lm("y ~ x + z", frame).plot("qq").axes
+    assert "Judged without 1 outlier" in texts(ax, "subtitle")[0].replace("\n", " ")
 
 
 def test_partial_residuals_are_not_called_residuals():
@@ -397,7 +402,7 @@ def test_bad_requests(savings, kind, options, message):
 
 def test_plots_of_awkward_data():
     frame = {"a": [1.0, 2, None, 4], "flat": [3, 3, 3, 3], "empty": [np.nan] * 4, "flag": [True, False, True, True]}
-    assert texts(plot.pairs(frame), "r").count("none") == 5
+    assert texts(plot.pairs(frame).axes[0], "r").count("none") == 5
     assert_legible(plot.correlogram(frame))
     with pytest.raises(LinmodError, match="from 2 to 15"):
         plot.pairs(data("iris"), ["Sepal.Length"])

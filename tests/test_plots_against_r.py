@@ -169,7 +169,10 @@ def test_pairs_and_correlogram(tiny_batches):
     names, r = data("penguins").columns[2:6], np.reshape(OTHERS["correlations"], (4, 4))
     (ax,) = plot.correlogram(data("penguins"), names).axes
     assert_close(marks(ax, "cells")[0].get_array().compressed(), r[np.tril_indices(4, -1)])
-    figure = plot.pairs(data("penguins"), names)
-    assert texts(figure, "r") == [f"{each:.2f}".replace("-", "−") for each in r[np.triu_indices(4, 1)]]
-    assert_close(points(figure.axes[1]).ravel(), data("penguins")[names[:2]].drop_nulls().to_numpy().T.ravel())
-    assert sum(path.vertices[1, 1] for path in marks(figure.axes[0], "bars")[0].get_paths()) == 342
+    (ax,) = plot.pairs(data("penguins"), names).axes
+    assert texts(ax, "r") == [f"{each:.2f}".replace("-", "−") for each in r[np.triu_indices(4, 1)]]
+    first = marks(ax, "points")[0]
+    assert_close(first.get_xydata().ravel(), data("penguins")[names[:2]].drop_nulls().to_numpy().ravel())
+    cells = np.floor((first.get_transform() - ax.transData).transform(first.get_xydata()))
+    assert np.unique(cells, axis=0).tolist() == [[0, 1]]
+    assert sum(path.vertices[1, 1] for path in marks(ax, "bars")[0].get_paths()) == 342

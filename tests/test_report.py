@@ -200,3 +200,8 @@ def test_clear_directions_come_first_and_what_has_no_estimate_last():
     aliased, uncertain, clear = "I(2 * drat)", "drat", "includes zero"
     said = term_sentences(lm(f"mpg ~ {uncertain} + {aliased} + `{clear}`", CARS.rename({"wt": clear}))._fit)
     assert [re.search(r"I\(2 \* drat\)|drat|includes zero", line)[0] for line in said] == [clear, uncertain, aliased]
+
+
+def test_one_factor_does_not_fill_the_opening():
+    said = term_sentences(lm("hwy ~ class + displ", data("mpg"))._fit)
+    assert len(said) == 7 and "increase in displ" in said[4]

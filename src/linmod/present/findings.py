@@ -122,9 +122,7 @@ def _of_residuals(fit: Fit, cutoffs: Cutoffs, order: str | None, cluster: str | 
     else:
         assessment = Assessment(fit, cutoffs)
         return [
-            patterns.linearity(assessment),
-            patterns.variance(assessment),
-            patterns.normality(assessment),
+            *patterns.of_shape(assessment),
             patterns.independence(assessment, order, cluster),
             rows.outliers(assessment),
             rows.influence(assessment),

@@ -26,10 +26,19 @@ _SPREADS = {
 }
 
 
-def _aside(found: Assessment) -> str:
+def of_shape(found: Assessment) -> list[Finding]:
+    """Linearity, variance and normality, which are judged without a few outliers and then say so."""
+    findings = [_linearity(found), _variance(found), _normality(found)]
     if found.rest is found.fit:
-        return ""
-    return f" This leaves out {row_names(found.fit.ids(found.rows.outliers.positions).to_list())} (see outliers)."
+        return findings
+    ids = found.fit.ids(found.rows.outliers.positions).to_list()
+
+    def noted(each: Finding) -> Finding:
+        text = f"{each.explanation} This leaves out {row_names(ids)} (see outliers)."
+        more = {"terms": each.terms, "evidence": {**each.evidence, "outliers_set_aside": len(ids)}}
+        return finding(each.check, each.status, each.headline, text, each.next_step, **more)
+
+    return list(map(noted, findings))
 
 
 def _hint(what: str, p_value: float) -> str:
@@ -48,10 +57,10 @@ def _is_positive(fit: Fit) -> bool:
     return fit.fold(lambda rows: bool((rows.response > 0).all()), lambda a, b: a and b)
 
 
-def linearity(found: Assessment) -> Finding:
+def _linearity(found: Assessment) -> Finding:
     if not found.bends:
         text = "The model leaves no curve to test: that takes a numeric predictor with several values."
-        return finding("linearity", "ok", "No curve left to test", text + _aside(found))
+        return finding("linearity", "ok", "No curve left to test", text)
     bend = found.bends[0]
     label, evidence = bend.axis.label, {"share": bend.share, "p_value": bend.p_value}
     measured = f"{percent(bend.share)} of the residual variation ({p_is(bend.p_value)})"
@@ -62,7 +71,7 @@ def linearity(found: Assessment) -> Finding:
             text = f"The strongest curve, along {label}, would explain {measured}: too little to matter."
         elif bend.p_value < SIGNIFICANCE:
             text = _hint(f"of a curve along {label}", bend.p_value)
-        return finding("linearity", "ok", headline, text + _aside(found), evidence=evidence)
+        return finding("linearity", "ok", headline, text, evidence=evidence)
     terms = tuple(each.axis.label for each in found.bends if each.status != "ok" and each.axis.label != FITTED)
     text = f"The residuals bend along {label}: a curve would explain {measured}."
     if label == FITTED:
@@ -72,7 +81,7 @@ def linearity(found: Assessment) -> Finding:
         headline, step = titled("Residuals bend with {}", label), _power_step(bend)
         text += f" They also bend along {names(terms[1:])}." if terms[1:] else ""
     text += " Predictions are too high in some ranges and too low in others, and a slope is only an average."
-    return finding("linearity", bend.status, headline, text + _aside(found), step, terms=terms, evidence=evidence)
+    return finding("linearity", bend.status, headline, text, step, terms=terms, evidence=evidence)
 
 
 def _power_step(bend: Bend) -> str:
@@ -93,11 +102,11 @@ def _reshaping_step(found: Assessment) -> str:
     return update(". ~ .^2") if has_room else "fit.reset()"
 
 
-def variance(found: Assessment) -> Finding:
+def _variance(found: Assessment) -> Finding:
     fit, spread = found.fit, found.spread
     if spread is None:
         text = "The model has no predictor along which the residuals' size could be compared."
-        return finding("variance", "ok", "No spread to compare", text + _aside(found))
+        return finding("variance", "ok", "No spread to compare", text)
     (title, verb), evidence = _SPREADS[spread.form], asdict(spread)
     if not spread.is_uneven:
         text = "The residuals' size changes no more than chance allows"
@@ -107,13 +116,13 @@ def variance(found: Assessment) -> Finding:
         if ALARM_LEVEL <= spread.p_value < SIGNIFICANCE:
             headline = "Spread is not clearly uneven"
             text = _hint(f"that the typical residual {verb} {spread.label}", spread.p_value)
-        return finding("variance", "ok", headline, text + _aside(found), evidence=evidence)
+        return finding("variance", "ok", headline, text, evidence=evidence)
     terms = () if spread.label == FITTED else (spread.label,)
     headline = titled(title, spread.label if terms else "the fit")
     text = f"The typical residual {verb} {spread.label}, by ±{percent(spread.variation)} ({p_is(spread.p_value)})."
     if robust.is_robust(fit):
         text += f" The standard errors are {fit.covariance.name} and allow for that; prediction intervals do not."
-        return finding("variance", "ok", headline, text + _aside(found), terms=terms, evidence=evidence)
+        return finding("variance", "ok", headline, text, terms=terms, evidence=evidence)
     if found.is_curved and spread.form == "ends" and spread.label in (found.bends[0].axis.label, FITTED):
         text += " The curve alone would do that, so mend it and check again (see linearity)."
         return finding("variance", "not checked", "The curve hides the spread", text, evidence=evidence)
@@ -126,21 +135,21 @@ def variance(found: Assessment) -> Finding:
         text += f" Robust standard errors differ most for {term}, where they are {change}."
     text += " The curve may be the cause, so mend that first." if found.is_curved else ""
     step = 'fit.update(vcov="HC3")'
-    return finding("variance", status, headline, text + _aside(found), step, terms=terms, evidence=evidence)
+    return finding("variance", status, headline, text, step, terms=terms, evidence=evidence)
 
 
-def normality(found: Assessment) -> Finding:
+def _normality(found: Assessment) -> Finding:
     if (shape := found.shape) is None:
         text = "There are too few residuals to show a shape."
-        return finding("normality", "not checked", "Too few residuals to judge", text + _aside(found))
+        return finding("normality", "not checked", "Too few residuals to judge", text)
     evidence = asdict(shape)
     text = f"The residuals have skewness {shape.skewness:z.2f} and excess kurtosis {shape.kurtosis:z.2f}"
     if shape.status == "ok" and ALARM_LEVEL <= shape.p_value < SIGNIFICANCE:
         text += ". " + _hint("that they are not normal", shape.p_value)
-        return finding("normality", "ok", "No clear departure from normal", text + _aside(found), evidence=evidence)
+        return finding("normality", "ok", "No clear departure from normal", text, evidence=evidence)
     if shape.status == "ok":
         text += ": no departure from normal that is both beyond chance and large enough to matter."
-        return finding("normality", "ok", "Residuals are near enough normal", text + _aside(found), evidence=evidence)
+        return finding("normality", "ok", "Residuals are near enough normal", text, evidence=evidence)
     if found.is_uneven and shape.kurtosis > 0 and not shape.is_skewed:
         text += ", but their uneven spread alone would give such tails (see variance)."
         return finding("normality", "not checked", "Uneven spread hides the shape", text, evidence=evidence)
@@ -160,7 +169,7 @@ def normality(found: Assessment) -> Finding:
         text += "; with this many rows, the coefficients' tests still hold."
     text += " The curve may be the cause, so mend that first." if found.is_curved else ""
     step = (_log_step(found) if shape.is_skewed and shape.skewness > 0 else None) or "fit.exceptions()"
-    return finding("normality", shape.status, headline, text + _aside(found), step, evidence=evidence)
+    return finding("normality", shape.status, headline, text, step, evidence=evidence)
 
 
 def independence(found: Assessment, order: str | None, cluster: str | None) -> Finding:

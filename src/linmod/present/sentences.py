@@ -31,6 +31,7 @@ class Sentence(NamedTuple):
     text: str
     estimates: Sequence[Estimate] = ()  # those that it states
     is_relative: bool = False  # it speaks of the response in percent
+    place: int = 0  # among the sentences of its term
 
 
 def explain(fit: Fit, level: float = 0.95) -> Text:
@@ -49,17 +50,19 @@ def explain(fit: Fit, level: float = 0.95) -> Text:
 
 def sentences(fit: Fit, level: float = 0.95) -> list[Sentence]:
     writer = _Writer(fit, check_level(level))
-    said = [line for each in readings(fit, level, _MOST_COMPARISONS) for line in writer.lines(each)]
+    by_term = map(writer.lines, readings(fit, level, _MOST_COMPARISONS))
+    said = [line._replace(place=place) for lines in by_term for place, line in enumerate(lines)]
     return said or [Sentence(writer.average())]
 
 
-def clearest_first(said: Sequence[Sentence]) -> list[str]:
-    """Those that state a clear direction, then an uncertain one, then none."""
+def clearest_first(said: Sequence[Sentence], leading: int) -> list[str]:
+    """Those that state a clear direction, then an uncertain one, then none. The `leading` ones spread over terms."""
 
     def doubt(sentence: Sentence) -> int:
         return min((each.low <= 0 <= each.high for each in sentence.estimates if not math.isnan(each.value)), default=2)
 
-    return [each.text for each in sorted(said, key=doubt)]
+    first = set(sorted(range(len(said)), key=lambda k: (doubt(said[k]), said[k].place))[:leading])
+    return [said[k].text for k in sorted(range(len(said)), key=lambda k: (k not in first, doubt(said[k])))]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from linmod.arrays import Vector
-from linmod.diagnostics.influence import Influence, Scale
+from linmod.diagnostics.influence import Influence, Scale, has_residuals
 from linmod.fit import Fit
 from linmod.inference.rowwise import copies
 from linmod.rows import Rows
@@ -31,9 +31,15 @@ _VIEWS: dict[str, Callable[[Influence], Scatter]] = {
 }
 
 
-def residual_cloud(fit: Fit, name: str) -> Cloud:
-    """All are made in the first pass, since reading the rows and their leverage is most of its cost."""
-    return clouds(fit, "residuals", [name, *_VIEWS], partial(_scatters, Scale.of(fit)))[0]
+def residual_cloud(fit: Fit, name: str, *others: str) -> Cloud:
+    """The `others` are made in the same pass, for later."""
+    return clouds(fit, "residuals", [name, *others], partial(_scatters, Scale.of(fit)))[0]
+
+
+def prepare_diagnostics(fit: Fit) -> None:
+    """Make in one pass the clouds that illustrate the checks."""
+    if has_residuals(fit):
+        residual_cloud(fit, "residuals", "scale_location", "qq", "studentized", "leverage", "cooks")
 
 
 def _scatters(scale: Scale, rows: Rows, names: Sequence[str]) -> Iterator[Scatter]:

@@ -15,7 +15,7 @@ from linmod.arrays import Vector
 from linmod.present.plots.panel import FAINT, GREY, INK
 from linmod.present.plots.text import FAMILY, literal
 
-TICK_SIZE = 9.0
+TICK_SIZE, FRAME = 9.0, "#B4BAC1"
 
 
 class ShortNumbers(Formatter):
@@ -95,7 +95,7 @@ class PanelAxes(Axes):
 def style(ax: Axes) -> None:
     ax.set_facecolor("white")
     for side, spine in ax.spines.items():
-        spine.set(visible=side in ("left", "bottom"), color="#B4BAC1", linewidth=0.8)
+        spine.set(visible=side in ("left", "bottom"), color=FRAME, linewidth=0.8)
     ax.set_axisbelow(True)
     ax.tick_params(
         length=0,
@@ -112,9 +112,20 @@ def style(ax: Axes) -> None:
         number_ticks(axis)
 
 
+def _round(most: int, whole: bool = False) -> MaxNLocator:
+    return _WithinView(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 if most > 3 else 2)
+
+
 def number_ticks(axis: Axis, most: int = 6, whole: bool = False) -> None:
-    axis.set_major_locator(_WithinView(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3 if most > 3 else 2))
+    axis.set_major_locator(_round(most, whole))
     axis.set_major_formatter(ShortNumbers())
+
+
+def round_values(low: float, high: float) -> list[tuple[float, str]]:
+    """A few, with their labels."""
+    values = list(_round(3).tick_values(low, high))
+    labelled = zip(values, ShortNumbers().format_ticks(values), strict=True)
+    return [(value, text) for value, text in labelled if low <= value <= high]
 
 
 def time_ticks(axis: Axis, most: int = 5) -> None:

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.transforms import Bbox, BboxTransform
 
 from linmod.arrays import Matrix
 from linmod.data.source import Source
@@ -15,17 +17,16 @@ from linmod.errors import LinmodError
 from linmod.overview.columns import chosen
 from linmod.overview.correlations import correlation_matrix
 from linmod.present.plots import layout, marks
-from linmod.present.plots.axes import number_ticks, padded, style, tick_texts
-from linmod.present.plots.figure import new_figure
+from linmod.present.plots.axes import FRAME, padded, round_values
 from linmod.present.plots.panel import BLUE, GREY, INK, VERMILION, Key, Panel, Sheet
-from linmod.present.plots.text import brief, literal, shortened, width, wrapped
+from linmod.present.plots.text import brief, literal, shortened, width
 from linmod.views.clouds import Cloud
 from linmod.views.pairs import pair_clouds
 
 USUAL_PAIRS, MOST_PAIRS, MOST_CORRELATED = 10, 15, 100
 _MOST_WRITTEN = 20  # columns whose correlations are also given as numbers
 _SHADES = LinearSegmentedColormap.from_list("correlation", [VERMILION, "#F7F7F7", BLUE]).with_extremes(bad="white")
-_CELL, _GAP, _LEFT, _BOTTOM = 98.0, 6.0, 66.0, 44.0
+_CELL, _GAP, _MARGIN = 104.0, 6.0, 52.0
 
 
 def _numeric(given: Source, columns: Sequence[str] | None, usual: int, most: int) -> tuple[Source, list[str], str]:
@@ -86,62 +87,65 @@ def correlogram(given: Source, columns: Sequence[str] | None, ax: Axes | None) -
 
 
 def pairs(given: Source, columns: Sequence[str] | None) -> Figure:
+    """All cells share one set of axes, in which each is a unit square; a set for each would be most of the time."""
     source, names, note = _numeric(given, columns, USUAL_PAIRS, MOST_PAIRS)
     r, clouds, count = correlation_matrix(source, names), pair_clouds(source, names), len(names)
-    cell = max(_CELL, 300 / count)
-    across = _LEFT + count * (cell + _GAP) + 6
-    title = "\n".join(wrapped(_finding(names, r), across - 20, 11, bold=True))
-    subtitle = "\n".join(wrapped(f"Histograms on the diagonal, and Pearson's r above it. {note}", across - 20, 8.5))
-    grid_top = _BOTTOM + count * (cell + _GAP)
-    under_title = grid_top + 2 + 11 * (subtitle.count("\n") + 1)
-    up = under_title + 12 + 14 * (title.count("\n") + 1)
-    figure = new_figure(across, up)
-    figure.text(
-        10 / across, (under_title + 2) / up, title, va="bottom", size=11, color=INK, **literal(title, bold=True)
-    )
-    figure.text(10 / across, under_title / up, subtitle, va="top", size=8.5, color=GREY, **literal())
-
-    def place(column: int, row: int) -> tuple[float, float, float, float]:
-        left, bottom = _LEFT + column * (cell + _GAP), grid_top - (row + 1) * (cell + _GAP)
-        return left / across, bottom / up, cell / across, cell / up
-
+    cell = max(_CELL, 312 / count)
     limits = [padded(bins.x.edges if (bins := clouds[i, i].bins) else 0.0, margin=0.04) for i in range(count)]
-    for (i, j), cloud in clouds.items():
-        ax = figure.add_axes(place(i, j), xlim=limits[i], ylim=limits[j])
-        _cell(ax, cloud, is_diagonal=i == j, is_first=i == 0, is_last=j == count - 1)
-        if i != j:
-            left, bottom, wide, height = place(j, i)
-            shade = _SHADES((r[i, j] + 1) / 2)
-            figure.add_artist(Rectangle((left, bottom), wide, height, facecolor=shade, linewidth=0))
-            figure.text(left + wide / 2, bottom + height / 2, _written(r[i, j]), size=13, **_ink(r[i, j]))
-    for k, name in enumerate(names):
-        (left, bottom, wide, height), text = place(k, k), shortened(name, cell - 4, 9)
-        look: dict[str, Any] = {"ha": "center", "va": "center", "size": 9, "color": INK, **literal(text)}
-        figure.text(left + wide / 2, 16 / up, text, **look)
-        figure.text(14 / across, bottom + height / 2, text, rotation=90, **look)
-    return figure
+    inner = 1 - _GAP / cell
+
+    def paint(ax: Axes) -> None:
+        ax.set(xlim=(0, count), ylim=(count, 0), xticks=[], yticks=[])
+        ax.spines[:].set_visible(False)
+        frames = [[(i, j + 1 - inner), (i, j + 1), (i + inner, j + 1)] for i, j in clouds]
+        ax.add_collection(LineCollection(frames, colors=FRAME, linewidths=0.8, clip_on=False))
+        for (i, j), cloud in clouds.items():
+            square = Bbox([(i, j + 1), (i + inner, j + 1 - inner)])
+            if i == j:
+                _histogram(ax, cloud, limits[i], square)
+                continue
+            _scatter(ax, cloud, Bbox(np.transpose([limits[i], limits[j]])), square)
+            ax.add_artist(Rectangle((j, i + 1), inner, -inner, facecolor=_SHADES((r[i, j] + 1) / 2), linewidth=0))
+            ax.text(j + inner / 2, i + 1 - inner / 2, _written(r[i, j]), size=13, **_ink(r[i, j]))
+        _scales(ax, names, limits, cell)
+
+    subtitle = f"Histograms on the diagonal, and Pearson's r above it. {note}"
+    return layout.arrange(
+        Sheet([Panel(_finding(names, r), subtitle, " ", "", paint, side=count * cell, margin=_MARGIN)])
+    )
 
 
-def _keep_ticks_inside(ax: Axes) -> None:
-    """A number at the edge would run into that of the next cell."""
-    (low, high), across = ax.get_xlim(), ax.bbox.width * 72 / ax.figure.dpi
-    for tick, text, label in zip(ax.get_xticks(), tick_texts(ax.xaxis), ax.get_xticklabels(), strict=True):
-        place, half = (tick - low) / (high - low) * across, width(text, 8) / 2
-        label.set_horizontalalignment("left" if place < half else "right" if across - place < half else "center")
+def _scatter(ax: Axes, cloud: Cloud, view: Bbox, square: Bbox) -> None:
+    look: dict[str, Any] = {"transform": BboxTransform(view, square) + ax.transData}
+    if not cloud.is_whole and cloud.bins is not None:
+        marks.density(ax, cloud.bins, view=view, **look)
+        look["alpha"] = 0.9
+    marks.dots(ax, cloud.points.x, cloud.points.y, crowd=6 * cloud.rows, **look)
 
 
-def _cell(ax: Axes, cloud: Cloud, is_diagonal: bool, is_first: bool, is_last: bool) -> None:
-    style(ax)
-    ax.tick_params(labelsize=8, gridOn=False)
-    for axis, is_shown in ((ax.xaxis, is_last), (ax.yaxis, is_first and not is_diagonal)):
-        number_ticks(axis, 3)
-        axis.set_visible(is_shown)
-    if is_last:
-        _keep_ticks_inside(ax)
-    if not is_diagonal:
-        marks.scatter(ax, cloud, crowd=6 * cloud.rows)
-    elif cloud.bins is not None:
+def _histogram(ax: Axes, cloud: Cloud, limits: tuple[float, float], square: Bbox) -> None:
+    if cloud.bins is not None:
         counts, ruler = cloud.bins.counts.sum(axis=1), cloud.bins.x
-        edges = ruler.edges if len(counts) > 1 else ruler.low + np.ptp(ax.get_xlim()) * np.array([-0.05, 0.05])
-        ax.set_ylim(0, 1.08 * counts.max())
-        marks.bars(ax, edges, counts)
+        edges = ruler.edges if len(counts) > 1 else ruler.low + np.ptp(limits) * np.array([-0.05, 0.05])
+        view = Bbox([(limits[0], 0), (limits[1], 1.08 * counts.max())])
+        marks.bars(ax, edges, counts, transform=BboxTransform(view, square) + ax.transData)
+
+
+def _scales(ax: Axes, names: Sequence[str], limits: Sequence[tuple[float, float]], cell: float) -> None:
+    """Each column's name and round values, below its cells and to their left."""
+
+    def write(x: float, y: float, text: str, gid: str, **look: Any) -> None:
+        usual: dict[str, Any] = {"ha": "center", "va": "center", "size": 8, "color": GREY}
+        ax.text(x, y, text, gid=gid, **usual | look, **literal(text))
+
+    count, inner = len(names), 1 - _GAP / cell
+    for k, (name, (low, high)) in enumerate(zip(names, limits, strict=True)):
+        for value, text in round_values(low, high):
+            place, half = inner * (value - low) / (high - low), width(text, 8) / 2 / cell
+            # A number at the edge would run into that of the next cell.
+            write(k + min(max(place, half), inner - half), count + 9 / cell, text, "tick")
+            if k:
+                write(-4 / cell, k + 1 - place, text, "row tick", ha="right")
+        text = shortened(name, cell - 10, 9)
+        write(k + inner / 2, count + 26 / cell, text, "column", size=9, color=INK)
+        write(-_MARGIN / cell, k + 1 - inner / 2, text, "row", size=9, color=INK, rotation=90)

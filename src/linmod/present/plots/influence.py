@@ -16,10 +16,10 @@ from linmod.views.residuals import residual_cloud
 _COOKS = "Cook's distance"
 
 
-def _cooks_cloud(fit: Fit, name: str) -> Cloud:
+def _cooks_cloud(fit: Fit, *names: str) -> Cloud:
     if not require_residuals(fit).solution.rank:
         raise LinmodError('the model has no coefficients for a row to move. Plot its "residuals" instead.')
-    return residual_cloud(fit, name)
+    return residual_cloud(fit, *names)
 
 
 def cooks(fit: Fit, *, labels: bool | None = None) -> Panel:
@@ -49,7 +49,7 @@ def _contour_levels(largest: float) -> list[float]:
 
 
 def leverage(fit: Fit, *, labels: bool | None = None) -> Panel:
-    cloud, rank = _cooks_cloud(fit, "leverage"), fit.solution.rank
+    cloud, rank = _cooks_cloud(fit, "leverage", "cooks"), fit.solution.rank
     x, y = cloud.points.x, cloud.points.y
     right, (bottom, top) = min(1.12 * x.max(), 1.0) or 1.0, padded(y, 0, margin=0.12)
     hats = right * np.linspace(0.05, 1, 96) ** 2
@@ -76,7 +76,7 @@ def leverage(fit: Fit, *, labels: bool | None = None) -> Panel:
 
 
 def cooks_leverage(fit: Fit, *, labels: bool | None = None) -> Panel:
-    cloud, rank = _cooks_cloud(fit, "cooks_leverage"), fit.solution.rank
+    cloud, rank = _cooks_cloud(fit, "cooks_leverage", "leverage"), fit.solution.rank
     right, top = 1.12 * cloud.points.x.max() or 1.0, 1.15 * cloud.points.y.max() or 1.0
     largest = float(np.abs(residual_cloud(fit, "leverage").points.y).max())
     sizes = np.arange(1, 5) * float(f"{max(largest / 4, 1):.1g}")

@@ -12,6 +12,7 @@ from linmod.errors import LinmodError, suggestion
 from linmod.fit import Fit
 from linmod.present.plots import confounder, effects, estimates, fitted, influence, layout, residuals, search, terms
 from linmod.present.plots.panel import Panel, Sheet
+from linmod.views.residuals import prepare_diagnostics
 
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "labels": ((bool, type(None)), "True, False or None"),
@@ -25,6 +26,7 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 
 def diagnostics(fit: Fit, *, labels: bool | None = None) -> Sheet:
     """A panel for each check that the model gives something to show."""
+    prepare_diagnostics(fit)
     if len(slope_columns(fit)):
         shown = [residuals.residuals, residuals.scale_location, residuals.qq, residuals.studentized, influence.leverage]
         panels = [each(fit, labels=labels) for each in shown]

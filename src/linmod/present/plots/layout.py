@@ -62,7 +62,8 @@ def arrange(sheet: Sheet, columns: int | None = None) -> Figure:
     is_table = len(panels) == 1 and bool(panels[0].y_levels)
     cell = WIDTH + (min(max(_widest(panels[0].y_levels) - 90, 0), 90) if is_table else 0)
     if panels[0].side:
-        cell = max(panels[0].side + min(_widest(panels[0].y_levels), _LONGEST_NAME) + 3 * _EDGE + 2, WIDTH)
+        beside = panels[0].margin + min(_widest(panels[0].y_levels), _LONGEST_NAME)
+        cell = max(panels[0].side + beside + 3 * _EDGE + 2, WIDTH)
     rows = [panels[start : start + columns] for start in range(0, len(panels), columns)]
     headings = [[_Heading.of(panel, cell - 2 * _EDGE) for panel in row] for row in rows]
     aboves = [_EDGE + max(heading.height for heading in row) for row in headings]
@@ -152,7 +153,7 @@ def _paint(ax: Axes, panel: Panel, cell: float) -> tuple[float, float]:
             ax.yaxis, [shortened(name, min(cell - right - 150, _LONGEST_NAME), TICK_SIZE) for name in panel.y_levels]
         )
         ax.set_ylim(len(panel.y_levels) - 0.4, -0.6)
-    left = _EDGE + 6 + _widest(tick_texts(ax.yaxis)) + (_LABEL + 6 if panel.y_label else 0)
+    left = _EDGE + 6 + panel.margin + _widest(tick_texts(ax.yaxis)) + (_LABEL + 6 if panel.y_label else 0)
     if panel.x_levels:
         names, slants, _ = _level_names(panel, cell)
         turn = {"rotation": 50 if len(names) <= 12 else 90, "ha": "right", "va": "center", "rotation_mode": "anchor"}

@@ -11,6 +11,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
+from matplotlib.transforms import Bbox
 
 from linmod.arrays import Vector
 from linmod.errors import counted
@@ -63,9 +64,10 @@ def segments(
     ax.vlines(x, low, high, colors=colour, linewidths=width, gid=gid, zorder=zorder, rasterized=is_many)
 
 
-def bars(ax: Axes, edges: Vector, counts: Vector) -> None:
+def bars(ax: Axes, edges: Vector, counts: Vector, **properties: Any) -> None:
     outlines = [[(a, 0), (a, n), (b, n), (b, 0)] for a, b, n in zip(edges[:-1], edges[1:], counts, strict=True)]
-    ax.add_collection(PolyCollection(outlines, facecolors="#9CC7E4", edgecolors=BLUE, linewidths=0.4, gid="bars"))
+    drawn = PolyCollection(outlines, facecolors="#9CC7E4", edgecolors=BLUE, linewidths=0.4, gid="bars", **properties)
+    ax.add_collection(drawn, autolim=False)
 
 
 def dots(ax: Axes, x: Any, y: Any, gid: str = "points", colour: str = BLUE, crowd: int = 0, **properties: Any) -> None:
@@ -76,19 +78,19 @@ def dots(ax: Axes, x: Any, y: Any, gid: str = "points", colour: str = BLUE, crow
     line(ax, x, y, gid, colour, linestyle="", rasterized=crowd > _MOST_VECTOR_POINTS, **look | properties)
 
 
-def density(ax: Axes, bins: Bins, colour: str = BLUE) -> None:
+def density(ax: Axes, bins: Bins, colour: str = BLUE, view: Bbox | None = None, **properties: Any) -> None:
     """Shaded by the logarithm of the count, and so that even a cell with one row shows. The limits must be set."""
     extent: list[float] = []
-    for ruler, (low, high) in ((bins.x, ax.get_xlim()), (bins.y, ax.get_ylim())):
+    for ruler, span in zip((bins.x, bins.y), (view or ax.viewLim).size, strict=True):
         start, end = ruler.edges[[0, -1]]
-        widening = max((high - low) / 80 - (end - start), 0) / 2  # or a constant would be too thin to see
+        widening = max(span / 80 - (end - start), 0) / 2  # or a constant would be too thin to see
         extent += [start - widening, end + widening]
     counts = bins.counts.T
     logs = np.log(np.maximum(counts, 1))
     cells = np.empty((*counts.shape, 4), dtype=np.uint8)
     cells[..., :3] = np.round(255 * np.array(to_rgb(colour)))
     cells[..., 3] = (counts > 0) * (_FAINTEST + 10 * np.round(15 * logs / max(logs.max(), 1)))
-    image = AxesImage(ax, interpolation="nearest", origin="lower", zorder=1.7, gid="density")
+    image = AxesImage(ax, interpolation="nearest", origin="lower", zorder=1.7, gid="density", **properties)
     image.set_data(cells)
     image.set_extent((extent[0], extent[1], extent[2], extent[3]))
     image.set_clip_path(ax.patch)

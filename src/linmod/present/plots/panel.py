@@ -49,6 +49,7 @@ class Panel:
     x_is_time: bool = False  # in days since 1970
     legend: Sequence[Key] = ()
     side: float = 0.0  # in points, of axes that must be square
+    margin: float = 0.0  # in points, for words that `paint` writes left of such axes
 
 
 class Sheet(NamedTuple):

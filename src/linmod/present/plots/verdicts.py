@@ -5,7 +5,7 @@ from dataclasses import replace
 from linmod.diagnostics.dependence import Dependence
 from linmod.diagnostics.influence import has_residuals
 from linmod.diagnostics.serial import durbin_watson
-from linmod.errors import LinmodError
+from linmod.errors import LinmodError, counted
 from linmod.fit import Fit
 from linmod.formula.tree import quote_name
 from linmod.present.findings import check
@@ -34,7 +34,9 @@ def residual_label(fit: Fit) -> str:
 def titled(panel: Panel, fit: Fit, name: str) -> Panel:
     """The panel under the headline of this check."""
     finding = check(fit)[name]
-    return replace(panel, title=finding.headline, status=finding.status)
+    count = finding.evidence.get("outliers_set_aside")
+    subtitle = f"{panel.subtitle} Judged without {counted(count, 'outlier')}." if count else panel.subtitle
+    return replace(panel, title=finding.headline, subtitle=subtitle, status=finding.status)
 
 
 def order_title(fit: Fit) -> str:

@@ -51,7 +51,7 @@ def first_of(count: int, what: str, call: str, most: int = MOST_LINES) -> list[B
 
 def term_sentences(fit: Fit) -> list[str]:
     try:
-        return clearest_first(sentences(fit))
+        return clearest_first(sentences(fit), _MOST_CONCLUSIONS)
     except LinmodError as error:
         return [f"The terms cannot be put in words: {error}"]
 

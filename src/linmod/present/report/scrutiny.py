@@ -35,6 +35,7 @@ from linmod.present.report.blocks import (
     span,
 )
 from linmod.present.report.pictures import pictured
+from linmod.views.residuals import prepare_diagnostics
 
 _PLOTS = {
     "linearity": "residuals",
@@ -111,6 +112,8 @@ class Scrutiny:
         return [] if self._robustness is None else self._robustness.filter("fragile")["term"].to_list()
 
     def checks(self) -> Iterator[Block]:
+        if self.is_possible:
+            prepare_diagnostics(self.fit)
         for finding in self.findings:
             yield Check(finding, self._beside(finding))
 
