@@ -83,4 +83,32 @@ def tukey():
     report("Fit and Tukey contrasts, penguins", (seconds, table["std_error"]), {"R emmeans": peer}, "2x")
 
 
-JOBS = [hc3, hc3_pandas, clustered, clustered_pandas, after_fitting, tukey]
+SMALL_CALLS = {
+    "anova()": "anova(m)",
+    "anova(2)": "Anova(m)",
+    "drop1()": "drop1(m, test = 'F')",
+    "add1('~ . + qsec + drat')": "add1(m, ~ . + qsec + drat, test = 'F')",
+    "hypothesis('wt = hp')": "linearHypothesis(m, 'wt = hp')",
+    "predict(frame, 'prediction')": "predict(m, d, interval = 'prediction')",
+    "tidy(vcov='HC3')": "coeftest(m, vcovHC(m))",
+    "tidy(cluster='carb')": "coeftest(m, vcovCL(m, d$carb))",
+    "tidy(lag=2)": "coeftest(m, NeweyWest(m, 2, prewhite = FALSE))",
+    "influence()": "influence.measures(m)",
+    "vif()": "vif(m)",
+    "durbin_watson()": "dwtest(m)",
+    "breusch_pagan()": "bptest(m)",
+    "reset()": "resettest(m)",
+}
+
+
+def small():
+    frame, formula = linmod.dataset("mtcars"), "mpg ~ wt + hp + factor(cyl) + am"
+    for call, in_r in SMALL_CALLS.items():
+        code = compile(f"linmod.lm(formula, frame).{call}", call, "eval")
+        scope = {"linmod": linmod, "formula": formula, "frame": frame}
+        job, setup = f"m <- lm({formula}, d); {in_r}; 0", "library(car); library(lmtest); library(sandwich)"
+        peer = r_time(frame, job, setup, repeat=50)
+        report(f"Fit and {call}, mtcars", best_time(lambda: eval(code, scope), 0.2), {"R": peer and (peer[0], None)})
+
+
+JOBS = [hc3, hc3_pandas, clustered, clustered_pandas, after_fitting, tukey, small]

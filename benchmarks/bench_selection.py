@@ -54,7 +54,8 @@ def subsets():
 
 
 def subsets_small():
-    for frame in (dataset("mtcars").drop("rownames").rename({"mpg": "y"}), correlated(500, 18, real=6)):
+    cars = dataset("mtcars").drop("rownames").rename({"mpg": "y"})
+    for frame in (cars, correlated(500, 18, real=6), correlated(500, 25, real=8)):
         ours = best_time(lambda frame=frame: lm("y ~ .", frame).best_subsets()["rss"].to_list())
         by_r = r_time(frame, "summary(leaps::regsubsets(y ~ ., d, nvmax = 40))$rss", "library(leaps)", repeat=50)
         report(f"best subsets, {len(frame)} x {frame.width - 1}", ours, {"R leaps": by_r}, "2x", 1e-6)
@@ -86,4 +87,4 @@ def command():
         report("linmod select, 20,000 x 40, whole process", ours, {"linmod fit": alone})
 
 
-JOBS = [step, step_small, step_factors, step_tall, subsets, subsets_small, cross_validation, command]
+JOBS = [step, step_small, step_factors, step_tall, subsets_small, subsets, cross_validation, command]

@@ -22,6 +22,12 @@ def frame(seed, rows=90):
     return pl.DataFrame({"y": y, "a": a + 5, "b": 100 * (b + a), "c": c} | factors | roles)
 
 
+def with_many_levels(rows, levels, power=1):
+    """A further factor `many`, whose levels are the more uneven the higher the power."""
+    codes = (np.random.default_rng(levels).random(len(rows)) ** power * levels).astype(int)
+    return rows.with_columns(many=pl.Series([f"m{code}" for code in codes]), y=rows["y"] + codes % 3)
+
+
 @st.composite
 def problems(draw, most=4):
     """A formula, its data and options."""

@@ -10,14 +10,15 @@ from support import data
 
 from linmod import lm
 from linmod.present import selection as printing
-from linmod.selection import subsets
+from linmod.selection import breadthwise, subsets
 
 
-@pytest.fixture(params=["breadthwise", "compiled"], scope="module")
+@pytest.fixture(params=["breadthwise", "compiled"], scope="class")
 def engine(request):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(subsets, "_MOST_BREADTHWISE", 0 if request.param == "compiled" else 1000)
-        if request.param == "breadthwise":
+        if request.param == "compiled":
+            patch.setattr(breadthwise, "_MOST_CELLS", -1)  # so that it gives up
+        else:
             patch.delitem(sys.modules, "linmod.selection.compiled", raising=False)
         yield
 
@@ -61,13 +62,27 @@ def test_thirteen_correlated_predictors(engine, seed):
     assert fit.best_subsets(3)["rss"].to_list() == approx(best[1:4], rel=1e-9)
 
 
+def test_twenty_four_columns_need_no_compiled_code(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(24, 60)) + rng.normal(size=60)
+    fit = lm("y ~ . + x0:x1", {"y": x[:5].sum(axis=0) + rng.normal(size=60)} | {f"x{j}": x[j] for j in range(23)})
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "numba", None)
+        patch.delitem(sys.modules, "linmod.selection.compiled", raising=False)
+        plain = fit.best_subsets()
+    monkeypatch.setattr(breadthwise, "MOST_COLUMNS", 0)
+    compiled = fit.best_subsets()
+    assert plain["terms"].equals(compiled["terms"])
+    assert plain["rss"].to_list() == approx(compiled["rss"].to_list(), rel=1e-12)
+
+
 def test_cp_of_the_full_model_is_its_rank():
     assert lm("y ~ a * g + wide", frame(0)).best_subsets()["cp"][-1] == approx(12)
 
 
 def test_a_long_search_reports_and_can_be_interrupted(monkeypatch, capsys):
     monkeypatch.setattr(subsets, "_BUDGET", 500)
-    monkeypatch.setattr(subsets, "_MOST_BREADTHWISE", 0)
+    monkeypatch.setattr(breadthwise, "MOST_COLUMNS", 0)
     monkeypatch.setattr(printing, "_FIRST_REPORT", 0)
     fit = lm("mpg ~ .", data("mtcars"))
     assert len(fit.best_subsets()) == 10

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from selection_support import frame, problems
+from selection_support import frame, problems, with_many_levels
 from support import data, run_cli
 
 import linmod
@@ -163,6 +163,27 @@ def test_large_data(formula, options, monkeypatch):
     rows = frame(3, 9000)
     fit = lm(formula, rows, **options)
     assert_metrics(fit.cross_validate(3), by_refitting(formula, rows, options, folds_of(fit, 3))[0], rows, options)
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + many + g", "y ~ 0 + many + b", "y ~ a * many"])
+@pytest.mark.filterwarnings("ignore::linmod.LinmodWarning")
+def test_a_wide_factor(formula):
+    rows, options = with_many_levels(frame(4, 1500), 60), {"weights": "w"}
+    fit = lm(formula, rows, **options)
+    assert_metrics(fit.cross_validate(5), by_refitting(formula, rows, options, folds_of(fit, 5))[0], rows, options)
+
+
+def test_levels_of_a_wide_factor_that_lie_in_one_fold_cannot_be_predicted():
+    rows = with_many_levels(frame(4, 400), 80, power=3)
+    fit = lm("y ~ a + many", rows)
+    folds = rows.with_columns(fold=folds_of(fit, 3)).select(pl.col("fold").n_unique().over("many"))["fold"]
+    assert fit.cross_validate(3).metrics["unpredictable"][0] == (folds == 1).sum() > 0
+
+
+@pytest.mark.parametrize(("group", "message"), [("n * 1e17", "to text"), ("n + w", "one grouping")])
+def test_groups_that_would_be_confused_are_refused(group, message):
+    with pytest.raises(linmod.LinmodError, match=message):
+        lm("y ~ a", frame(0)).cross_validate(group=group)
 
 
 def test_names_stay_text_in_notebooks():

@@ -184,6 +184,13 @@ def test_textbook_cutoffs_list_their_rows(tiny_batches):
     assert [fit.check(vif=limit)["collinearity"].status for limit in (2.5, 5, 10)] == ["warning", "warning", "ok"]
 
 
+@pytest.mark.parametrize("formula", ["y ~ x + v", "y ~ v + x"])
+def test_a_pair_that_overlaps_has_one_vif_and_the_first_is_named(formula):
+    finding = lm(formula, {"y": X + E, "x": X, "v": 3 * X + Z / 9}).check()["collinearity"]
+    assert len(set(finding.evidence["vif"].values())) == 1
+    assert finding.terms[0] == next(iter(finding.evidence["vif"])) == formula[4]
+
+
 def test_products_and_powers_are_not_collinearity():
     frame = {"y": E, "x": X + 50, "z": Z + 50}
     for formula in ("y ~ x * z", "y ~ x + I(x^2) + z", "y ~ poly(x, 3, raw = TRUE) + z", "y ~ x + z + I(x * z)"):

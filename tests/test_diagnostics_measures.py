@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from selection_support import frame as random_frame
+from selection_support import with_many_levels
 from support import assert_close, cases, data, floats
 
 from linmod import LinmodError, lm
-from linmod.diagnostics import serial
+from linmod.diagnostics import deletions, robustness, serial
 from linmod.inference import rowwise
 
 MIXED, SAVINGS = data("mixed"), data("savings")
@@ -73,6 +75,24 @@ def test_robustness_agrees_with_refits(options, hand_over):
     rest = refit_without(fit, np.flatnonzero(floats(fit.influence()["cooks_d"]) > 4 / (fit.nobs - len(own)))).tidy()
     assert_close(found["estimate_without_flagged"], rest["estimate"])
     assert_close(found["p_without_flagged"], rest["p_value"])
+
+
+@pytest.mark.parametrize("formula", ["y ~ a + g + many", "y ~ 0 + many + a * wide"])
+@pytest.mark.parametrize(("power", "options"), [(1, {}), (8, {"weights": "w", "frequencies": "n"})])
+def test_passing_over_a_wide_factors_other_levels_loses_nothing(formula, power, options, monkeypatch):
+    rows = with_many_levels(random_frame(2, 30_000), 150, power)
+    is_quiet = pl.col("many") == "m7"  # its rows are all alike, and so hardly move its coefficient
+    rows = rows.with_columns(
+        pl.when(is_quiet).then(pl.col(name).first()).otherwise(name) for name in ("y", "a", "g", "wide")
+    )
+    rows[9, "many"] = "the only one"
+    monkeypatch.setattr(deletions, "_SCREENED_CELLS", 1)
+    screened = lm(formula, rows, **options).robustness(0.5)
+    monkeypatch.setattr(robustness, "_FEWEST_SCREENED", 1000)
+    whole = lm(formula, rows, **options).robustness(0.5)
+    assert screened["flips", "worst_row"].equals(whole["flips", "worst_row"])
+    assert_close(screened["loo_low"], whole["loo_low"])
+    assert_close(screened["loo_high"], whole["loo_high"])
 
 
 def test_savings_rest_on_libya():

@@ -211,6 +211,21 @@ def test_studentized_range(means, df):
     assert distribution.tail(np.array([distribution.quantile(0.95)]))[0] == pytest.approx(0.05, rel=1e-9)
 
 
+@pytest.mark.parametrize("options", [{}, {"vcov": "HC3"}, {"cluster": "batch"}])
+@pytest.mark.filterwarnings("error")
+def test_errors_survive_units_in_which_variances_overflow(options):
+    extreme = MIXED.with_columns(pl.col("x") * 1e-100, pl.col("y") * 1e100)
+    plain, scaled = (lm("y ~ x + g", rows, **options).slopes("x")["std_error"][0] for rows in (MIXED, extreme))
+    assert scaled == pytest.approx(plain * 1e200)
+
+
+@pytest.mark.parametrize("cluster", ["gappy > u", "sparse", "round(gappy)"])
+def test_a_row_of_zero_weight_needs_no_cluster(cluster, tiny_batches):
+    known = f"!is.na({cluster})"
+    weighted, subset = lm("y ~ x", MIXED, weights=f"1 * ({known})"), lm("y ~ x", MIXED, subset=known)
+    assert_close(*(fit.tidy(cluster=cluster)["std_error"] for fit in (weighted, subset)))
+
+
 def test_equations():
     assert lm("mpg ~ wt", CARS).equation() == "mpg = 37.29 - 5.344 * wt"
     lines = lm("mpg ~ wt * factor(am)", CARS).equation().splitlines()

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import integrate, stats
-from selection_support import contains, frame, measure, problems, refit
+from selection_support import contains, frame, measure, problems, refit, with_many_levels
 from support import assert_close, cases, data
 
 from linmod import LinmodError, Model, lm
@@ -47,6 +47,27 @@ def test_the_result_is_the_direct_fit(problem, direction):
         assert_close(found.tidy()[column], direct.tidy()[column], 1e-10)
     assert_close(found.glance().row(0), direct.glance().row(0), 1e-10)
     assert_close(found.residuals(), direct.residuals(), 1e-9)
+
+
+@pytest.mark.parametrize("direction", ["both", "forward"])
+@pytest.mark.parametrize("formula", ["y ~ a + many + g + c", "y ~ many + a + I(many == 'm3')", "y ~ 0 + a + a:g + c"])
+def test_each_move_is_a_direct_fit(formula, direction):
+    rows = with_many_levels(frame(1, 600), 70)
+    for steps in range(4):
+        found = lm(formula, rows).step(direction, steps=steps)
+        direct = lm(found.formula, rows).glance().row(0, named=True)
+        assert found.history["rss", "df_residual"].row(-1) == approx((direct["deviance"], direct["df_residual"]))
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-100, 1e100), (1e100, 1e-100)])
+@pytest.mark.filterwarnings("error")
+def test_extreme_units_change_no_choice(x_unit, y_unit):
+    rows = frame(1)
+    fits = [
+        lm("y ~ a + b + c + g", d) for d in (rows, rows.with_columns(pl.col("a", "b") * x_unit, y=rows["y"] * y_unit))
+    ]
+    assert fits[0].step().terms == fits[1].step().terms
+    assert fits[0].best_subsets()["terms"].equals(fits[1].best_subsets()["terms"])
 
 
 def press(model):

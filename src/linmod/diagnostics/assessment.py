@@ -14,7 +14,8 @@ from linmod.diagnostics.patterns import Patterns, fitted_axis, patterns, predict
 from linmod.diagnostics.refit import refit_without
 from linmod.diagnostics.robust import hc3_errors, is_robust
 from linmod.diagnostics.robustness import robustness
-from linmod.diagnostics.spread import Shape, Spread, shape, spread
+from linmod.diagnostics.shape import Shape, shape
+from linmod.diagnostics.spread import Spread, spread
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy

@@ -105,7 +105,7 @@ class Conclusions:
         widest = rows.sigma.max() / np.sqrt(1 - rows.hat[rows.hat < 1].max(initial=0))
         stays_in = np.abs(self.estimates) - size > self.critical * widest
         stays_out = np.abs(self.estimates) + size < self.critical * rows.sigma.min()
-        return np.where(self.significant, ~stays_in, ~stays_out)
+        return np.asarray(~np.where(self.significant, stays_in, stays_out))
 
     def _flips(self, columns: Indices, reach: Matrix, moves: Matrix, rows: _Deleted) -> Vector:
         errors, after = rows.sigma * np.sqrt(1 + reach**2 * rows.growth), self.estimates[columns, None] - moves

@@ -16,6 +16,7 @@ from linmod.inference.grouping import require_observed
 from linmod.inference.results import TestResult
 from linmod.inference.rowwise import Multiplier, pieces
 from linmod.rows import Rows
+from linmod.threads import serial_blas
 
 EXACT_BELOW = 100  # observations, as in lmtest
 _MOST_PRODUCTS = 2e10  # n · rank², beyond which the exact moments would cost many seconds
@@ -162,9 +163,9 @@ def _moments(run: _Run, n: int, rank: int) -> tuple[float, float]:
 
 def _exact_p_value(statistic: float, whitened: Matrix) -> float:
     """Under normal errors the statistic is Σ λ z² / Σ z², over A's eigenvalues in the residuals' space."""
-    basis = np.linalg.qr(whitened, mode="complete")[0][:, whitened.shape[1] :]
-    steps = np.diff(basis, axis=0)
-    weights = np.linalg.eigvalsh(steps.T @ steps) - statistic
+    with serial_blas():  # waking BLAS's threads would take longer than the work
+        steps = np.diff(np.linalg.qr(whitened, mode="complete")[0][:, whitened.shape[1] :], axis=0)
+        weights = np.linalg.eigvalsh(steps.T @ steps) - statistic
     if np.ptp(weights) < 1e-9:
         return 1.0  # the design leaves the statistic no freedom
     tail = chance_positive(weights if weights.sum() < 0 else -weights)  # the smaller one, which needs the digits

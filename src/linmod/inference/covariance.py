@@ -18,6 +18,7 @@ from linmod.fitting import with_roles
 from linmod.formula.tree import Name, Node, deparse
 from linmod.inference.grouping import Grouping
 from linmod.inference.measures import column_inflation
+from linmod.inference.newey_west import newey_west_middle
 from linmod.inference.options import check_count
 from linmod.inference.rowwise import or_ones, pieces, scaled, score_factors, sums_by_group
 from linmod.rows import Rows
@@ -106,8 +107,6 @@ def _estimate(fit: Fit, vcov: str | None, cluster: Node | None, lag: int | None)
         return Covariance(scale, count - 1, middle, name, options)
     scale = float(independent_scale(kind, nobs, df))
     if kind == "newey-west":
-        from linmod.inference.serial import newey_west_middle
-
         lags = min(int(4 * (nobs / 100) ** (2 / 9)), nobs - 1) if lag is None else int(lag)
         if lags >= nobs:
             raise LinmodError(f"lag is {lags:,}, but there are only {nobs:,} observations. Use a shorter lag.")

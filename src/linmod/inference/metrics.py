@@ -16,7 +16,7 @@ from linmod.fit import Fit, batch_rows
 from linmod.formula.evaluate import columns_used
 from linmod.inference.covariance import FULL_LEVERAGE
 from linmod.inference.measures import varies
-from linmod.inference.prediction import estimable, id_in, needed_columns, new_rows, predictor_nodes
+from linmod.inference.new_data import estimable, id_in, needed_columns, new_rows, predictor_nodes
 from linmod.inference.rowwise import copies, or_ones, scaled
 from linmod.rows import Rows
 

@@ -8,22 +8,20 @@ import numpy as np
 import polars as pl
 
 from linmod.arrays import Mask, Vector
-from linmod.data.ids import id_column, naming_rows
+from linmod.data.ids import naming_rows
 from linmod.data.source import Batch, RowColumns, RowFrame, Source
 from linmod.design.learn import columns_of
 from linmod.design.selection import Selection, checked_weights, complete_rows
-from linmod.errors import choose, counted, suggestion, warn
+from linmod.errors import choose, counted, warn
 from linmod.fit import Covariance, Fit, batch_rows
 from linmod.fitting import expression_for
-from linmod.formula.evaluate import columns_used
-from linmod.formula.tree import Node, error_at
 from linmod.inference.covariance import std_errors
 from linmod.inference.distributions import check_level, t_critical
-from linmod.rows import Rows, Scorer
+from linmod.inference.new_data import estimable, id_in, needed_columns, new_rows, predictor_nodes
+from linmod.rows import Rows
 
 INTERVALS = ("confidence", "prediction")
 _UNDETERMINED = "(undetermined)"
-_RELATIONS_AT_ONCE = 32
 
 
 def greatest_reach(fit: Fit) -> float:
@@ -31,45 +29,6 @@ def greatest_reach(fit: Fit) -> float:
     return fit.remember(
         "greatest_reach", lambda: fit.fold(lambda rows: float(rows.counted(rows.reach).max(initial=0)), max)
     )
-
-
-def predictor_nodes(fit: Fit) -> dict[str, Node]:
-    terms = fit.design.terms
-    return {label: terms.variables[label] for label in (*fit.design.variables, *terms.offsets)}
-
-
-def needed_columns(fit: Fit, nodes: dict[str, Node], new: Source) -> list[str]:
-    """The columns that these variables read in the fitted data; the new data must have them too."""
-    available = dict.fromkeys(fit.columns)
-    for node in nodes.values():
-        for name in columns_used([node], available):
-            if not new.has(name):
-                hint = suggestion(name, new.names, "columns")
-                raise error_at(node.span, f"no column {name!r} in the new data. {hint}")
-    return columns_used(nodes.values(), available)
-
-
-def id_in(fit: Fit, source: Source) -> str | None:
-    """The column that names rows of new data in messages."""
-    return fit.id if fit.id is not None and source.has(fit.id) else id_column(source, None)
-
-
-def new_rows(scorer: Scorer, nodes: dict[str, Node], batch: Batch) -> Rows:
-    """The rows of a batch of new data that have all these variables."""
-    return Rows(scorer, complete_rows(nodes, scorer.design.learned, batch))
-
-
-def estimable(rows: Rows) -> Mask:
-    """Which rows keep to the relations that made columns aliased; the others have no one prediction."""
-    solution = rows.solution
-    if solution.rank == solution.width:
-        return np.ones(rows.selection.size, dtype=bool)
-    plain, determined = rows.design.matrix(rows.selection), np.ones(rows.selection.size, dtype=bool)
-    magnitudes = plain.absolute()
-    for start in range(0, len(solution.aliased), _RELATIONS_AT_ONCE):
-        relations = solution.null_space[:, start : start + _RELATIONS_AT_ONCE]
-        determined &= solution.within_rounding(plain.times(relations).T, magnitudes.times(np.abs(relations)).T, start)
-    return determined
 
 
 @dataclass(frozen=True, eq=False)

@@ -126,9 +126,8 @@ def _origin(fit: Fit, label: str) -> str | float | None:
     return variable.levels[variable.contrast.base] if variable.contrast.kind == "treatment" else None
 
 
-_Choice = tuple[
-    Step, Vector
-]  # with the weights on the variable's columns; a step without a reference stays in its level
+# With the weights on the variable's columns. A step without a reference stays in its level.
+_Choice = tuple[Step, Vector]
 
 
 def _choices(fit: Fit, label: str, is_within: bool, is_full: bool, most: int) -> list[_Choice]:

@@ -58,13 +58,10 @@ class RestrictionReader:
             if other[:-1].any() and (operator == "/" or result[:-1].any()):
                 length, self.at = self.at - start, start
                 raise self._error("this is not linear. Multiply coefficients only by numbers.", length)
-            result = (
-                result / other[-1]
-                if operator == "/"
-                else other * result[-1]
-                if other[:-1].any()
-                else result * other[-1]
-            )
+            if operator == "/":
+                result = result / other[-1]
+            else:
+                result = other * result[-1] if other[:-1].any() else result * other[-1]
         return result
 
     def _factor(self, depth: int) -> Vector:

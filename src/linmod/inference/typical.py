@@ -17,7 +17,7 @@ from linmod.fit import Fit
 from linmod.formula.evaluate import columns_used
 from linmod.formula.tree import Name
 from linmod.formula.values import LOGICAL_LEVELS, Basis, Factor, Logical, Time, Value, in_order, numbers
-from linmod.inference.prediction import predictor_nodes
+from linmod.inference.new_data import predictor_nodes
 from linmod.inference.rowwise import copies
 from linmod.reductions import Moments
 from linmod.rows import Rows

@@ -10,7 +10,9 @@ import numpy as np
 from linmod.arrays import Matrix
 from linmod.selection.branch import Best, Problem
 
+MOST_COLUMNS = 26
 _MOST_CELLS = 2_000_000
+_UPPER = np.tri(MOST_COLUMNS).T
 
 
 def search(problem: Problem) -> Best | None:
@@ -43,7 +45,9 @@ def search(problem: Problem) -> Best | None:
 
 
 def _triangles(stack: Matrix) -> Matrix:
-    return np.asarray(np.linalg.qr(stack, mode="r"))
+    size = stack.shape[-1]
+    packed = np.linalg.qr(stack, mode="raw")[0].mT  # on small stacks, mode "r" takes twice as long
+    return np.asarray(packed[:, :size] * _UPPER[:size, :size])
 
 
 def _given_first(stack: Matrix, floor: float) -> Matrix:

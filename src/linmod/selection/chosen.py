@@ -6,12 +6,11 @@ import numpy as np
 
 from linmod.arrays import Indices, Matrix
 from linmod.design.design import Design, build, fully_coded
-from linmod.design.learn import columns_of
 from linmod.design.request import Request
 from linmod.design.variables import Numeric
 from linmod.fit import Covariance, Fit
 from linmod.fitting import ProblemPasses, fit_request
-from linmod.formula.evaluate import Learned
+from linmod.formula.evaluate import Learned, columns_used
 from linmod.formula.parser import parse_formula
 from linmod.formula.terms import Term, Terms, expand
 from linmod.formula.tree import Call, Name, deparse, walk
@@ -90,10 +89,10 @@ def _from_columns(sample: Sample, design: Design, columns: Indices) -> Fit:
     whole = sample.pool.fit
     shift = Shift(whole.solution.shift.amounts[columns], design.layout.partners, whole.solution.shift.response)
     factor = sample.shifted[:, np.append(columns, -1)]
+    names = tuple(columns_used(design.request.expressions, dict.fromkeys(whole.columns)))
     if whole.data is None:
-        solution, names = _without_rows(factor, sample.space.floors[columns], shift), _names_read(design, whole)
+        solution = _without_rows(factor, sample.space.floors[columns], shift)
     else:
-        names = tuple(columns_of(design.request.expressions, whole.data))
         problems = ProblemPasses(design, shift, whole.data, names)
         # The solver goes back to the rows just where a direct fit would need a second pass.
         solution = solve(factor.T @ factor, whole.tally.used, design.layout, shift, problems)
@@ -107,8 +106,3 @@ def _without_rows(factor: Matrix, floors: Matrix, shift: Shift) -> Solution:
     upper = (basis @ factor) * (kept[:, None] <= np.arange(factor.shape[1]))
     residual = factor[:, -1] - upper[:, -1] @ basis
     return from_factor(upper, kept, float(residual @ residual), shift, invert_upper(upper[:, kept]))
-
-
-def _names_read(design: Design, whole: Fit) -> tuple[str, ...]:
-    names = {part.name for node in design.request.expressions for part in walk(node) if isinstance(part, Name)}
-    return tuple(name for name in whole.columns if name in names)

@@ -160,7 +160,7 @@ class Span:
         sums, df = np.empty(len(blocks)), np.ones(len(blocks), dtype=np.intp)
         single, columns, others = _singles(blocks, possible=not len(self.aliased))
         duals = self.duals[columns]
-        sums[single] = (duals @ self.vectors[-1]) ** 2 / squared_lengths(duals)
+        sums[single] = (duals @ self.vectors[-1] / np.sqrt(squared_lengths(duals))) ** 2
         for place in others:
             sums[place], df[place] = self._loss(blocks[place])
         return self.rss + sums, df

@@ -24,7 +24,6 @@ from linmod.selection.walk import Walk, first_lowest
 Progress = Callable[[float, int], None]  # told the seconds spent and the branches searched
 
 MOST_CELLS = 200_000_000
-_MOST_BREADTHWISE = 26  # columns
 _BUDGET = 200_000_000  # a fraction of a second, after which Python can see an interrupt
 
 
@@ -132,7 +131,7 @@ def _search(sample: Sample, forced: Choice, free: Choice, largest: int, progress
     width = sum(len(blocks[place]) for place in free)
     if (largest + 2) * (width + 1) ** 2 > MOST_CELLS:
         raise LinmodError(f"best subsets of {width:,} columns would need too much memory. Give a small max_size.")
-    if width <= _MOST_BREADTHWISE and "linmod.selection.compiled" not in sys.modules:
+    if width <= breadthwise.MOST_COLUMNS and "linmod.selection.compiled" not in sys.modules:
         # The bounds prune most if the terms that would be missed most come first.
         without = sample.span(list(range(len(blocks)))).without_each(blocks)[0].tolist()
         free = sorted(free, key=lambda place: (len(pool.keys[place]), -without[place]))
