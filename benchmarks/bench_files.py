@@ -73,6 +73,9 @@ def small_files():
         linmod.dataset("penguins").write_csv(path := Path(folder) / "penguins.csv")
         peers = {"pandas, parsing alone": alone(lambda: pd.read_csv(path))}
         report("small CSV to coefficients", best_time(lambda: slopes("body_mass_g ~ bill_depth_mm + sex", path)), peers)
+        correlated(100, 10).write_parquet(small := Path(folder) / "small.parquet")
+        peers = {"Polars, reading alone": alone(lambda: pl.read_parquet(small))}
+        report("100 rows of Parquet to coefficients", best_time(lambda: slopes("y ~ .", small)), peers)
         correlated(20_000, 9).write_excel(book := Path(folder) / "book.xlsx")
         peers = {"Polars": alone(lambda: pl.read_excel(book)), "pandas": alone(lambda: pd.read_excel(book))}
         report("read a worksheet, 20,000 x 10", alone(lambda: linmod.read(book)), peers)

@@ -1,6 +1,7 @@
 """Worksheets, survey files, R data, Parquet and Arrow; and the tables that linmod writes."""
 
 from datetime import date, datetime, timedelta
+from unittest.mock import Mock
 
 import openpyxl
 import polars as pl
@@ -125,6 +126,15 @@ def test_truncated_files_are_refused(tmp_path, name, share):
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
     with pytest.raises(LinmodError, match="cut short"):
         linmod.read(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "call"), [("survey.sav", "pyreadstat.read_sav"), ("survey.rds", "rdata.parser.parse_data")]
+)
+def test_a_broken_installation_is_not_blamed_on_the_file(monkeypatch, name, call):
+    monkeypatch.setattr(call, Mock(side_effect=ImportError))
+    with pytest.raises(ImportError):
+        linmod.read(FILES / name)
 
 
 def test_a_workbook_named_csv_is_refused(tmp_path):

@@ -14,6 +14,7 @@ import polars as pl
 
 from linmod.data.files import FileSource, file_source, open_table
 from linmod.data.readers.columnar import ColumnarTable
+from linmod.data.readers.file import PACKED_SUFFIXES
 from linmod.data.source import Source
 from linmod.data.streaming.many_files import HeldFiles, ShardedTable, Stamps, StreamedFiles
 from linmod.data.streaming.one_file import open_shard, whole_shard
@@ -23,7 +24,7 @@ WHOLE_BYTES = 500_000_000  # of files, once unpacked
 WHOLE_CELLS = 50_000_000  # of Parquet, which packs any number of them into few bytes
 
 _PARQUET = (".parquet", ".pq", ".parq")
-_PACKED, _PACKING = (".gz", ".bz2", ".xz", ".zst", ".zip"), 4
+_PACKING = 4  # about how much smaller a packed file is
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -56,7 +57,7 @@ class Files:
     @property
     def size(self) -> int:
         files = (path for path in self.paths if os.path.isfile(path))  # noqa: PTH113
-        return sum(path.stat().st_size * (_PACKING if path.suffix.lower() in _PACKED else 1) for path in files)
+        return sum(path.stat().st_size * (_PACKING if path.suffix.lower() in PACKED_SUFFIXES else 1) for path in files)
 
     def table(self, options: Mapping[str, Any]) -> ShardedTable:
         stamps = Stamps(self.paths)
@@ -104,15 +105,11 @@ def _is_parquet(path: Path) -> bool:
 def path_source(given: str | os.PathLike[str], **options: Any) -> Source:
     files = Files.matching(given)
     if files.size <= WHOLE_BYTES:
-        tables = (
-            [open_table(given, **options)] if files.is_single else [open_table(path, **options) for path in files.paths]
-        )
-        if (
-            sum(table.row_count * len(table.names) for table in tables if isinstance(table, ColumnarTable))
-            <= WHOLE_CELLS
-        ):
-            if files.is_single:
-                return FileSource(tables[0])
+        tables = [open_table(given if files.is_single else path, **options) for path in files.paths]
+        cells = sum(table.row_count * len(table.names) for table in tables if isinstance(table, ColumnarTable))
+        if cells <= WHOLE_CELLS and files.is_single:
+            return FileSource(tables[0])
+        if cells <= WHOLE_CELLS:
             return HeldFiles(ShardedTable(list(map(whole_shard, files.paths, tables, files.constants())), Stamps(())))
     table = files.table(options)
     if files.is_single and table.shards[0].kept is None:  # its format cannot be read in parts

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 QUARTILES = ("min", "q1", "median", "q3", "max")
 _SHOWN_LEVELS = 10
-_TALLIED_ROWS = 2 * BATCH_ROWS
+_TALLIED_ROWS = 4 * BATCH_ROWS
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Description:
 
 def describe_columns(given: Source, id: str | None) -> list[Description]:
     source, kinds, doubts = open_all(given)
-    id = id_column(source, id)
+    source, id = source.unwatched(), id_column(source, id)
     names = [name for name, kind in kinds.items() if kind]
     rows, tallies = source.fold(names, partial(_tally, names), _add, _TALLIED_ROWS)
     measured = [name for name in names if kinds[name] not in ("text", "logical")]
@@ -92,29 +92,18 @@ def _finite(name: str, task: Callable[[Vector], T], batch: Batch) -> T:
 
 
 def _quartiles(source: Source, moments: Mapping[str, Moments]) -> dict[str, list[float]]:
+    """A column in memory is taken in one piece, and so costs a single pass however long it is."""
     held = source.row_count if isinstance(source, FrameSource) else 0
 
     def of(name: str) -> list[float]:
         def fold(task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
             return source.fold([name], partial(_finite, name, task), merge, held or BATCH_ROWS)
 
-        inner = fold(_by_partition, max) if held > BATCH_ROWS else quantiles(fold, [0.25, 0.5, 0.75]).tolist()
-        return [moments[name].low, *inner, moments[name].high]
+        inner = quantiles(fold, [0.25, 0.5, 0.75], 0 if held else moments[name].count)
+        return [moments[name].low, *inner.tolist(), moments[name].high]
 
     names = [name for name in moments if moments[name].count]
     return dict(zip(names, (ordered_map if held > BATCH_ROWS else map)(of, names), strict=True))
-
-
-def _by_partition(values: Vector) -> list[float]:
-    """The quartiles of a column in one piece. Three partitions cost less than a sort."""
-    values, found, start = values.copy(), [], 0
-    for share in (0.25, 0.5, 0.75):
-        below, part = divmod(share * (len(values) - 1), 1)
-        values[start:].partition(int(below) - start)
-        low = values[start := int(below)]
-        high = values[start + 1 :].min() if part else low
-        found.append(float(low if low == high else (1 - part) * low + part * high))
-    return found
 
 
 def _fill_text(each: Description, found: TextTally) -> None:

@@ -9,15 +9,13 @@ import numpy as np
 import polars as pl
 
 from linmod.arrays import Indices
-from linmod.data.readers import records as blocking
 from linmod.data.readers.dialect import sniff
 from linmod.data.readers.evidence import Conventions, Evidence, Reading, decimal_mark, examine, trimmed
 from linmod.data.readers.file import DataFile
-from linmod.data.readers.gathering import Gathering
 from linmod.data.readers.layout import TOP_ROWS, Row, count_notes, filled
 from linmod.data.readers.options import ReadOptions, option
 from linmod.data.readers.parsing import Guess, Parser, guess
-from linmod.data.readers.records import Block, Records, rewritten, split_rows
+from linmod.data.readers.records import Block, Records, blocks, rewritten, split_rows
 from linmod.data.readers.spelling import CODE
 from linmod.data.readers.table import Column, Table
 from linmod.data.readers.text import Text
@@ -62,31 +60,32 @@ class DelimitedTable(Table):
         found = self._gathered(names, self._guesses(names, as_given))
         if self._finds_totals():
             return self.columns(names, as_given)
-        if mixed := [name for name in names if name not in found]:
-            found |= self._gathered(mixed, {})
         texts = [name for name in names if found[name].dtype == pl.String]
         run = ordered_map if len(texts) > 1 and self.row_count > _PARALLEL_ROWS else map
         read = dict(zip(texts, run(lambda name: self.from_text(name, found[name], as_given), texts), strict=True))
         return [read.get(name) or Column(self.finished(name, found[name])) for name in names]
 
     def _gathered(self, names: Sequence[str], guesses: Mapping[str, Guess]) -> dict[str, pl.Series]:
-        columns: list[Gathering] = []
-        for rows, pieces in self._parsed(names, guesses):
-            blocks = self.file.size / blocking.BLOCK_BYTES
-            columns = columns or [Gathering(int(1.25 * rows * blocks) if blocks > 2 else 0) for _ in names]
-            for column, piece in zip(columns, pieces, strict=True):
-                column.add(piece)
-        wholes = zip(names, map(Gathering.whole, columns), strict=True)
-        return {name: values for name, values in wholes if values is not None}
+        """Whole columns. One that has numbers in some blocks and text in others is read again, as text."""
+        parsed = [pieces for _, pieces in self._parsed(names, guesses)]
+        found = {}
+        for name, pieces in zip(names, zip(*parsed, strict=True), strict=True):
+            if len(dtypes := {piece.dtype for piece in pieces}) == 1:
+                found[name] = pl.concat(pieces, rechunk=False) if pieces[1:] else pieces[0]
+            elif pl.String() not in dtypes:
+                found[name] = pl.concat([piece.cast(pl.Float64) for piece in pieces], rechunk=False)
+        mixed = [name for name in names if name not in found]
+        return found | self._gathered(mixed, {}) if mixed else found
 
     def _finds_totals(self) -> bool:
         """Look for totals once, when the last rows are known. Later passes leave them out."""
         if self._totals is not None:
             return False
         self._totals, layout = np.empty(0, np.intp), self._dialect.layout
-        if may_have_totals(self._dialect.rows, self._last or [], layout):
+        if may_have_totals(self._dialect.rows, self._last or [], layout, self.conventions.decimal):
             names = list(self.places)
-            cells = self._gathered([names[j] for j in judged_columns(layout, self._width)], {})
+            names = [names[j] for j in judged_columns(layout, self._width)]
+            cells = self._gathered(names, self._guesses(names, False))
             self._totals = find_totals(list(cells.values()), self.file.name)
         return len(self._totals) > 0
 
@@ -150,10 +149,10 @@ class DelimitedTable(Table):
         by_place = {self.places[name]: each for name, each in guesses.items()}
         parser = Parser(self._width, [self.places[name] for name in names], by_place, self.conventions)
         parse, start = partial(self._parse_block, parser), 0
-        blocks = blocking.blocks(self._text, self._dialect.start, self._dialect.sep)
+        coming = blocks(self._text, self._dialect.start, self._dialect.sep)
         try:
-            first = next(blocks)
-            parsed = [parse(first)] if first.is_last else ordered_map(parse, itertools.chain([first], blocks))
+            first = next(coming)
+            parsed = [parse(first)] if first.is_last else ordered_map(parse, itertools.chain([first], coming))
             if first.is_last:
                 self._finds_totals()
             for count, found in parsed:

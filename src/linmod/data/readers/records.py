@@ -21,7 +21,7 @@ Bits: TypeAlias = NDArray[np.uint64]  # one bit for each byte of a block
 
 BLOCK_BYTES = 8 << 20
 _LAST_BYTES = 1 << 16  # the last block has at least so many, to hold all the notes below the table
-_CACHED_BYTES = 1 << 18
+_CACHED_BYTES = 1 << 20
 _ONE = np.uint64(1)
 # A field in quotes as CSV has it, and as R's write.table has it, with a backslash before each quote inside.
 _DOUBLED, _ESCAPED = r'"(?:[^"]++|"")*+"', r'"(?:[^"\\]++|\\"|\\)*"'
@@ -115,10 +115,14 @@ class Records:
         return b'"' in self.block
 
     @cached_property
+    def _quotes(self) -> Bits:
+        return self._where('"')
+
+    @cached_property
     def _quoted(self) -> Bits:
         """The bytes from each opening quote up to its closing one: a running parity of the quotes."""
-        parity = self._where('"')
-        for step in (1, 2, 4, 8, 16, 32):
+        parity = self._quotes ^ (self._quotes << _ONE)
+        for step in (2, 4, 8, 16, 32):
             parity ^= parity << np.uint64(step)
         parity[1:] ^= -np.bitwise_xor.accumulate(parity >> np.uint64(63))[:-1]
         return parity
@@ -131,6 +135,10 @@ class Records:
         return self._unquoted(self.sep)
 
     @cached_property
+    def _returns(self) -> Bits:
+        return self._unquoted("\r") if b"\r" in self.block else np.zeros_like(self._newlines)
+
+    @cached_property
     def _newlines(self) -> Bits:
         bits = self._unquoted("\n")
         if self.block and not self.block.endswith(b"\n"):
@@ -140,13 +148,7 @@ class Records:
     @cached_property
     def ends(self) -> Indices:
         """The place of each record's line end."""
-        words = np.flatnonzero(self._newlines)
-        bits, found = self._newlines[words], [np.empty(0, np.intp)]
-        while len(words):
-            rest = bits & (bits - _ONE)
-            found.append(words * 64 + np.bitwise_count((bits ^ rest) - _ONE))
-            words, bits = words[rest != 0], rest[rest != 0]
-        return np.sort(np.concatenate(found), kind="stable")
+        return _places(self._newlines)
 
     def _per_record(self, bits: Bits) -> Indices:
         words, places = self.ends >> 6, (self.ends & 63).astype(np.uint64)
@@ -160,42 +162,45 @@ class Records:
     def blank(self, width: int) -> Mask:
         """The records of nothing but separators, spaces and quotes. In a single column, "" is a missing value."""
         content = self._where(" ", np.greater) & ~self._separators
-        return np.asarray(
-            self._per_record(content & ~self._where('"') if self.has_quotes and width > 1 else content) == 0
-        )
+        return np.asarray(self._per_record(content & ~self._quotes if self.has_quotes and width > 1 else content) == 0)
 
     @property
     def is_regular(self) -> bool:
         """Whether Polars would split it as `split_rows` does."""
-        if b"\r" in self.block and (_next_byte(self._unquoted("\r")) & ~self._newlines).any():
+        if b"\r" in self.block and (_next_byte(self._returns) & ~self._newlines).any():
             return False
         return not (self.sep == " " and self._has_padding) and self.has_regular_quotes
 
     @property
     def _has_padding(self) -> bool:
         """Whether a separator stands beside another, or at either end of a line."""
-        edges = self._separators | self._newlines | self._where("\r")
+        edges = self._separators | self._newlines | self._returns
         beside = (_next_byte(self._separators) & edges) | (_next_byte(edges) & self._separators)
         return self.block[:1] == self.sep.encode() or bool(beside.any())
 
-    @property
+    @cached_property
     def has_regular_quotes(self) -> bool:
         """Whether quotes only surround whole fields."""
         if not self.has_quotes:
             return True
-        places = np.concatenate([start + np.flatnonzero(part == ord('"')) for start, part in _parts(self.block)])
-        if len(places) % 2:
-            return False
-        beside = places + np.tile([-1, 1], len(places) // 2)  # before an opening, after a closing
-        is_edge = np.zeros(256, np.bool_)
-        is_edge[list(f'"\r\n{self.sep}'.encode())] = True
+        places = _places(self._quotes)
+        places[::2] -= 1  # before an opening quote
+        places[1::2] += 1  # after a closing one
         # At either end of the block, clipping makes a quote its own neighbour.
-        return bool(is_edge[np.frombuffer(self.block, np.uint8).take(beside, mode="clip")].all())
+        beside = np.frombuffer(self.block, np.uint8).take(places, mode="clip").tobytes()
+        return not len(places) % 2 and not beside.translate(None, f'"\r\n{self.sep}'.encode())
 
     def text(self, first: int, stop: int) -> bytes:
         """Some of the records."""
         start = self.ends[first - 1] + 1 if first else 0
         return self.block[start : self.ends[stop - 1] + 1] if stop > first else b""
+
+
+def _places(bits: Bits) -> Indices:
+    groups = bits.view(np.uint8)
+    used = np.flatnonzero(groups != 0)
+    found = np.flatnonzero(np.unpackbits(groups[used], bitorder="little").view(np.bool_))
+    return np.asarray(used[found >> 3] * 8 + (found & 7))
 
 
 def _next_byte(bits: Bits) -> Bits:

@@ -49,7 +49,7 @@ class SheetTable(Table):
         notes = count_notes(last, first, layout, file.name)
         rows = slice(start, stop - notes)
         sheet = _Sheet(cells[rows], numbers[rows]).filter(is_filled[rows])
-        if may_have_totals(first, last[: len(last) - notes], layout):
+        if may_have_totals(first, last[: len(last) - notes], layout, options.decimal):
             totals = find_totals([sheet.cells.to_series(j) for j in judged_columns(layout, cells.width)], file.name)
             sheet = sheet.filter(pl.repeat(True, sheet.cells.height, eager=True).scatter(totals, False))
         self._cells, self._numbers = sheet

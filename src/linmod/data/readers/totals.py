@@ -14,15 +14,20 @@ import polars as pl
 
 from linmod.arrays import Indices, Mask, Matrix, Vector
 from linmod.data.readers.evidence import trimmed, without_markers
-from linmod.data.readers.layout import Layout, Row, filled
+from linmod.data.readers.layout import TOP_ROWS, Layout, Row, filled
 from linmod.data.readers.spelling import NUMBER_KINDS, numbers
 from linmod.errors import listing, warn
 
 _SURE_LABEL = r"(sub[- ]?totals?|grand total|zwischensumme|gesamtergebnis)"
 _WORD = rf"({_SURE_LABEL}|totals?|sum|summe|(ins)?gesamt)"
 _LABEL = rf"(?im)^{_WORD}($|[ :])| {_WORD}:?$"
+_NUMBER = re.compile(r"-?[0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?")
+_UNDRESSED = {
+    decimal: str.maketrans(f"{decimal}(−", ".--", f"{group} '\u00a0\u202f$€£")
+    for decimal, group in ((".", ","), (",", "."))
+}
 _MOST_COLUMNS = 8  # of numbers, and of others
-_WINDOW = 256
+_NEAR_ROWS, _SAMPLED_ROWS, _WINDOW = 12, 2000, 256
 # How many digits of the sums must agree, for rows that are set apart by a label or an empty cell and for others.
 _SURE_IF_MARKED, _SURE = 2, 5
 _HINT_IF_MARKED, _HINT = 1, 2  # enough for a warning
@@ -33,7 +38,7 @@ def judged_columns(layout: Layout, width: int) -> list[int]:
     return [j for j in (*others[:_MOST_COLUMNS], *layout.measured[:_MOST_COLUMNS]) if j < width]
 
 
-def may_have_totals(first: Sequence[Row], last: Sequence[Row], layout: Layout) -> bool:
+def may_have_totals(first: Sequence[Row], last: Sequence[Row], layout: Layout, decimal: str | None) -> bool:
     """Whether the first or last rows of data have a total's label, or the very last looks like a sum."""
     last = list(filter(any, last))
     if len(last) < 3 or not layout.measured:
@@ -46,25 +51,26 @@ def may_have_totals(first: Sequence[Row], last: Sequence[Row], layout: Layout) -
     if has_gap:  # subtotals would have the same
         above = [row for row in above if list(map(bool, row)) != list(map(bool, end))]
     places = [j for j in layout.measured[:_MOST_COLUMNS] if j < len(end) and end[j]]
-    misses = (j for j in places if not _could_be_sum(end[j], [row[j] for row in above if j < len(row)], has_gap))
+    rows, mark = [*above, end], decimal or "."
+    misses = (j for j in places if not _could_end_in_sum(rows, j, mark, has_gap))
     return bool(places) and next(itertools.islice(misses, len(places) // 2, None), None) is None
 
 
-def _could_be_sum(cell: str, above: Sequence[str], of_some: bool) -> bool:
-    total, values = _size(cell), list(map(_size, reversed(above)))
-    sums = itertools.accumulate(values) if of_some else [sum(values)]
+def _could_end_in_sum(rows: Sequence[Row], place: int, decimal: str, of_some: bool) -> bool:
+    """Whether a column's last value adds up the others, or some, or is so large that it could add up many more."""
+    total, *above = _upwards(rows[-_NEAR_ROWS:], place, decimal)
+    if not total or (above and min(above) > 0 and 0 < total < (above[0] if of_some else max(above))):
+        return False
+    total, *above = _upwards(rows, place, decimal)
+    sums = itertools.accumulate(above) if of_some else [sum(above)]
     is_sum = any(math.isclose(total, each, rel_tol=0.01) for each in sums)
-    return bool(total) and (is_sum or abs(total) > 2 * max(map(abs, values), default=0))
+    return is_sum or abs(total) > 2 * max(map(abs, above), default=0)
 
 
-def _size(cell: str) -> float:
-    """A quick reading of a number, however it is dressed. The last mark is taken for the decimal one."""
-    try:
-        return float(cell or 0)
-    except ValueError:
-        digits = re.sub(r"[^0-9.,]|[.,](?=[0-9]{3}\b)", "", cell[:40]).replace(",", ".")
-        size = float(digits) if re.fullmatch(r"[0-9]+\.?[0-9]*", digits) else 0
-        return -size if re.search(r"[-−(]", cell) else size
+def _upwards(rows: Sequence[Row], place: int, decimal: str) -> list[float]:
+    """A quick and loose reading of a column's numbers, from the last."""
+    text = "\n".join([row[place] for row in reversed(rows) if place < len(row)])
+    return list(map(float, _NUMBER.findall(text.translate(_UNDRESSED[decimal])))) or [0]
 
 
 class _Sum(NamedTuple):
@@ -75,13 +81,14 @@ class _Sum(NamedTuple):
 
 
 def find_totals(columns: Sequence[pl.Series], name: str) -> Indices:
-    """The rows to leave out, given the cells of the `judged_columns`. Those and the doubtful get a warning."""
-    cells = [trimmed(raw) for raw in columns]
+    """The rows to leave out, given the numbers or cells of the `judged_columns`. Those and the doubtful get a warning."""
+    cells = [trimmed(raw) if raw.dtype == pl.String else raw for raw in columns]
+    words = [each for each in cells if each.dtype == pl.String] or [cells[0].clear(len(cells[0])).cast(pl.String)]
     measured = [values for values in map(_as_numbers, cells) if values is not None]
     if not measured:
         return np.empty(0, np.intp)
     values, blank = np.column_stack(measured), np.column_stack([each.is_null().to_numpy() for each in cells])
-    labels = pl.select(pl.coalesce(pl.when(each.str.contains(_LABEL)).then(each) for each in cells)).to_series()
+    labels = pl.select(pl.coalesce(pl.when(each.str.contains(_LABEL)).then(each) for each in words)).to_series()
     is_labelled = labels.is_not_null().to_numpy()
     is_declared = labels.str.contains(f"(?i){_SURE_LABEL}").fill_null(False).to_numpy()
     may_be_sum = is_labelled | blank[:, blank.mean(axis=0) < 0.5].any(axis=1)
@@ -89,7 +96,7 @@ def find_totals(columns: Sequence[pl.Series], name: str) -> Indices:
     found = _sums(values, may_be_sum, is_labelled, is_declared)
     if not found or found[-1].row < len(values) - 1:  # without labels, only sums that reach the end are believed
         found = [each for each in found if is_labelled[each.row]]
-    if not found:  # a total may stand above its rows
+    if not found and is_labelled[0]:  # totals may stand above their rows
         upward = _sums(values[::-1], is_labelled[::-1], is_labelled[::-1], is_declared[::-1])
         found = [each._replace(row=len(values) - 1 - each.row) for each in reversed(upward)]
     rows = np.array([each.row for each in found], np.intp)
@@ -98,7 +105,7 @@ def find_totals(columns: Sequence[pl.Series], name: str) -> Indices:
     has_gap = blank[rows][:, ~np.delete(blank, rows, axis=0).any(axis=0)].any(axis=1)
     digits = sum(each.digits for each in found)
     if is_marked := (has_gap | is_labelled[rows]).all():
-        is_sure = digits >= _SURE_IF_MARKED and (has_gap.all() or not _is_category(labels.gather(rows), cells))
+        is_sure = digits >= _SURE_IF_MARKED and (has_gap.all() or not _is_category(labels.gather(rows), words))
     else:
         digits = sum(each.digits for each in found if each.terms > 2)
         is_sure = digits >= _SURE and len(measured) > 1 and all(each.is_unanimous for each in found)
@@ -118,10 +125,14 @@ def _named(rows: Indices, labels: pl.Series) -> str:
     return f"{'each of rows' if len(rows) > 1 else 'row'} {listing(names, 5)}"
 
 
-def _as_numbers(text: pl.Series) -> Vector | None:
-    text = without_markers(text)
-    values = max((numbers(text, decimal) for decimal in NUMBER_KINDS), key=pl.Series.count)
-    return values.to_numpy() if 2 * values.count() > text.count() else None
+def _as_numbers(cells: pl.Series) -> Vector | None:
+    if cells.dtype.is_numeric():
+        return cells.cast(pl.Float64).to_numpy()
+    text = without_markers(cells)
+    some = text.drop_nulls()[:TOP_ROWS]
+    counts = {decimal: numbers(some, decimal).count() for decimal in NUMBER_KINDS}
+    decimal = max(counts, key=counts.__getitem__)
+    return numbers(text, decimal).to_numpy() if 2 * counts[decimal] > len(some) else None
 
 
 def _is_category(labels: pl.Series, cells: Sequence[pl.Series]) -> bool:
@@ -136,7 +147,7 @@ def _sums(values: Matrix, may_be_sum: Mask, is_labelled: Mask, is_declared: Mask
     """The rows that add up the data since the last of them, since the last run of them, or from the top."""
     is_known = np.isfinite(values)
     values = np.where(is_known, values, 0)
-    grain, rounding = np.array([_precision(column) for column in values.T]).T
+    grain, rounding = np.array([_precision(column) for column in values[:: len(values) // _SAMPLED_ROWS + 1].T]).T
     noise = 1e-12 * np.abs(values).sum(axis=0) + np.finfo(float).tiny
     counted = np.stack([values, values != 0], axis=1)  # a sum, and how many terms it has
     before = counted.cumsum(axis=0) - counted
