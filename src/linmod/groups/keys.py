@@ -12,7 +12,7 @@ import polars as pl
 from linmod.arrays import EXACT_INTEGERS, Indices
 from linmod.data.columns import to_value
 from linmod.data.frame import FrameSource
-from linmod.data.source import BATCH_ROWS, Batch, Source
+from linmod.data.source import Batch, Source
 from linmod.data.streaming.pieces import Piece, stacked
 from linmod.data.streaming.source import PiecewiseSource
 from linmod.errors import LinmodError, suggestion
@@ -21,6 +21,7 @@ from linmod.formula.values import Factor, Value, numbers
 NO_ROW = np.iinfo(np.intp).max
 
 _NUMBER, _SIZE, _START = "(group)", "(size)", "(start)"
+_KEY_ROWS = 1 << 20  # in a piece, so that even many keys repeat within it
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +41,13 @@ class ByValue:
     columns: Sequence[str]
 
     def of(self, batch: Batch) -> Indices:
-        keys = _as_doubles_or_text(batch[name] for name in self.columns)
-        return _places(keys, self.distinct) if batch.size else np.arange(0)
+        values = [batch[name] for name in self.columns]
+        if not batch.size:
+            return np.arange(0)
+        if len(values) == 1 and isinstance(text := values[0], Factor):  # look up its levels, and not every row
+            levels = pl.DataFrame({"0": [*text.levels, None]}, {"0": pl.String})
+            return _places(levels, self.distinct).take(text.codes)
+        return _places(_as_doubles_or_text(values), self.distinct)
 
 
 Numbering: TypeAlias = ByPosition | ByValue
@@ -72,7 +78,7 @@ def find_groups(source: Source, by: Sequence[str]) -> Groups:
         assert isinstance(source, PiecewiseSource)
         if groups := _by_value(source, by):
             return groups
-        every = stacked(source.as_given().fold_pieces(by, lambda piece: [_piece_keys(by, piece)], add, BATCH_ROWS))
+        every = stacked(source.as_given().fold_pieces(by, lambda piece: [_piece_keys(by, piece)], add, _KEY_ROWS))
     numbering = reduce(_crossed, map(_numbered, every)) if every.height else ByPosition(0, np.arange(0))
     sizes = np.bincount(numbering.groups)
     starts = first_rows(numbering.groups, sizes)
@@ -81,7 +87,7 @@ def find_groups(source: Source, by: Sequence[str]) -> Groups:
 
 def _by_value(source: PiecewiseSource, by: Sequence[str]) -> Groups | None:
     """None if batches, which hold numbers as doubles, cannot tell long ids or nanosecond times apart."""
-    found = _extents(source.fold_pieces(by, partial(_piece_extents, by), partial(merge_tables, _extents), BATCH_ROWS))
+    found = _extents(source.fold_pieces(by, partial(_piece_extents, by), partial(merge_tables, _extents), _KEY_ROWS))
     keys = found.drop(_SIZE, _START)
     distinct = _as_doubles_or_text(to_value(key.alias(name)) for name, key in zip(by, keys, strict=True))
     if distinct.is_duplicated().any():
@@ -145,8 +151,9 @@ def sorting_order(keys: pl.DataFrame) -> Indices:
 
 
 def _places(keys: pl.DataFrame, distinct: pl.DataFrame) -> Indices:
+    """0 for a key that is not among them, such as a level that no row has."""
     joined = keys.join(distinct.with_row_index(_NUMBER), keys.columns, "left", nulls_equal=True, maintain_order="left")
-    return joined[_NUMBER].to_numpy().astype(np.intp)
+    return joined[_NUMBER].fill_null(0).to_numpy().astype(np.intp)
 
 
 def key_column(name: str, value: Value) -> pl.Series:
