@@ -10,6 +10,7 @@ import zipfile
 from datetime import date, datetime
 from unittest.mock import Mock
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -370,6 +371,15 @@ def test_a_sum_that_could_be_data_is_kept_with_a_warning(text):
 )
 def test_data_is_not_taken_for_a_total(text):
     assert parsed(text).height == text.count("\n") - 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_categories_named_like_totals_are_data(seed):
+    rng = np.random.default_rng(seed)
+    kinds = rng.choice(["Total", "Subtotal", "subtotal resection", "Biopsy"], 100)
+    counts = pl.DataFrame(rng.poisson(0.8, (100, 4)), list("abcd"))
+    frame = counts.with_columns(pl.when(pl.Series(rng.random(100) > 0.1)).then("a"), kind=kinds)
+    assert_frame_equal(parsed(frame.write_csv()), frame)
 
 
 @pytest.mark.parametrize("sep", [" ", ",", "\t"])

@@ -6,6 +6,7 @@ A quick look at both ends of the table decides whether to look at all of it. The
 import itertools
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -81,31 +82,27 @@ class _Sum(NamedTuple):
 
 
 def find_totals(columns: Sequence[pl.Series], name: str) -> Indices:
-    """The rows to leave out, given the numbers or cells of the `judged_columns`. Those and the doubtful get a warning."""
+    """The rows to leave out, given the `judged_columns` as numbers or cells. Those and the doubtful get a warning."""
     cells = [trimmed(raw) if raw.dtype == pl.String else raw for raw in columns]
-    words = [each for each in cells if each.dtype == pl.String] or [cells[0].clear(len(cells[0])).cast(pl.String)]
     measured = [values for values in map(_as_numbers, cells) if values is not None]
     if not measured:
         return np.empty(0, np.intp)
-    values, blank = np.column_stack(measured), np.column_stack([each.is_null().to_numpy() for each in cells])
+    blank = np.column_stack([each.is_null().to_numpy() for each in cells])
+    words = [each for each in cells if each.dtype == pl.String] or [
+        pl.Series("text", dtype=pl.String).clear(len(blank))
+    ]
     labels = pl.select(pl.coalesce(pl.when(each.str.contains(_LABEL)).then(each) for each in words)).to_series()
-    is_labelled = labels.is_not_null().to_numpy()
-    is_declared = labels.str.contains(f"(?i){_SURE_LABEL}").fill_null(False).to_numpy()
-    may_be_sum = is_labelled | blank[:, blank.mean(axis=0) < 0.5].any(axis=1)
-    may_be_sum[-1] = True
-    found = _sums(values, may_be_sum, is_labelled, is_declared)
-    if not found or found[-1].row < len(values) - 1:  # without labels, only sums that reach the end are believed
-        found = [each for each in found if is_labelled[each.row]]
-    if not found and is_labelled[0]:  # totals may stand above their rows
-        upward = _sums(values[::-1], is_labelled[::-1], is_labelled[::-1], is_declared[::-1])
-        found = [each._replace(row=len(values) - 1 - each.row) for each in reversed(upward)]
+    says_so = labels.str.contains(f"(?i){_SURE_LABEL}").fill_null(False).to_numpy()
+    is_declared = says_so & _have_gaps(blank, np.flatnonzero(says_so)).all()
+    found = _believed(np.column_stack(measured), blank, labels, is_declared)
     rows = np.array([each.row for each in found], np.intp)
     if not found:
         return rows
-    has_gap = blank[rows][:, ~np.delete(blank, rows, axis=0).any(axis=0)].any(axis=1)
-    digits = sum(each.digits for each in found)
-    if is_marked := (has_gap | is_labelled[rows]).all():
-        is_sure = digits >= _SURE_IF_MARKED and (has_gap.all() or not _is_category(labels.gather(rows), words))
+    has_gap = _have_gaps(blank, rows)
+    if is_marked := (has_gap | labels.gather(rows).is_not_null().to_numpy()).all():
+        digits = sum(each.digits for each in found)
+        is_apart = has_gap.all() or says_so[rows].all() or not _is_category(labels.gather(rows), words)
+        is_sure = digits >= _SURE_IF_MARKED and is_apart
     else:
         digits = sum(each.digits for each in found if each.terms > 2)
         is_sure = digits >= _SURE and len(measured) > 1 and all(each.is_unanimous for each in found)
@@ -118,6 +115,27 @@ def find_totals(columns: Sequence[pl.Series], name: str) -> Indices:
             "If it is a total, delete it or leave it out with subset."
         )
     return left_out
+
+
+def _have_gaps(blank: Mask, rows: Indices) -> Mask:
+    """Whether each of the rows is empty in a column that all others fill."""
+    return np.asarray(blank[rows][:, ~np.delete(blank, rows, axis=0).any(axis=0)].any(axis=1))
+
+
+def _believed(values: Matrix, blank: Mask, labels: pl.Series, is_declared: Mask) -> list[_Sum]:
+    """The sums that keep to a pattern, as chance ones do not."""
+    is_labelled = labels.is_not_null().to_numpy()
+    may_be_sum = is_labelled | blank[:, blank.mean(axis=0) < 0.5].any(axis=1)
+    may_be_sum[-1] = True
+    found = _sums(values, may_be_sum, is_labelled, is_declared)
+    if not found or found[-1].row < len(values) - 1:  # without labels, they must go on to the end
+        found = [each for each in found if is_labelled[each.row]]
+    if not found and is_labelled[0]:  # totals may stand above their rows
+        upward = _sums(values[::-1], is_labelled[::-1], is_labelled[::-1], is_declared[::-1])
+        found = [each._replace(row=len(values) - 1 - each.row) for each in reversed(upward)]
+    # A label must stand for a sum nearly every time: a "subtotal resection" is none.
+    uses, sums = Counter(labels.drop_nulls().to_list()), Counter(labels[each.row] for each in found)
+    return [each for each in found if sums[labels[each.row]] >= 0.8 * uses[labels[each.row]]]
 
 
 def _named(rows: Indices, labels: pl.Series) -> str:
@@ -162,8 +180,9 @@ def _sums(values: Matrix, may_be_sum: Mask, is_labelled: Mask, is_declared: Mask
         if not len(hits := np.flatnonzero(is_sum.any(axis=1) | is_declared[rows])):
             candidates = candidates[_WINDOW:]
             continue
-        # A sum of one term is only a tie, which data is full of.
-        digits = np.log10(np.maximum(np.abs(own) / np.maximum(grain / 2, slack), 1)) * agrees * (terms > 1)
+        # The more terms, the less a sum could be chance. That of one is only a tie, which data is full of.
+        digits = np.log10(np.maximum(np.abs(own) / np.maximum(grain / 2, slack) * np.sqrt(terms / 2), 1))
+        digits *= agrees & (terms > 1)
         best = hits[0], np.where(is_sum, digits.sum(axis=2), -1)[hits[0]].argmax()
         row, candidates = int(rows[hits[0]]), candidates[hits[0] + 1 :]
         follows_a_sum = bool(found) and found[-1].row == row - 1
