@@ -55,7 +55,7 @@ def compare(rows):
     print(f"\n{rows:,} rows, 10 predictors")
     print(f"  {'':<18}{'Polars':>10}{'pandas':>10}{'polars-ds':>11}{'ratio':>8}  its digits")
     for name, (formula, frame, options, prepare) in shapes(rows).items():
-        pandas = frame.to_pandas()
+        pandas = frame.clone().to_pandas()  # converting joins a frame's chunks in place
         ours, table = best_time(lambda: linmod.lm(formula, frame, **options).tidy(), 0.2, 2)
         line = f"  {name:<18}{duration(ours):>10}"
         line += f"{duration(best_time(lambda: linmod.lm(formula, pandas, **options).tidy(), 0.2, 2)[0]):>10}"

@@ -15,6 +15,10 @@ Mask: TypeAlias = NDArray[np.bool_]
 EPSILON = float(np.finfo(np.float64).eps)
 EXACT_INTEGERS = 2.0**53  # from here on, a double cannot tell neighbouring whole numbers apart
 
+# glibc gives freed memory back to the system beyond twice the largest array yet freed. This one, never touched, lets
+# each batch reuse the last one's pages: faulting in new ones would cost as much as the arithmetic.
+np.empty(3_000_000)
+
 T = TypeVar("T")
 Piece_co = TypeVar("Piece_co", covariant=True)
 

@@ -42,8 +42,7 @@ def batch_rows(layout: Layout, compiled: bool) -> int:
     """Enough rows to hide Python's share of the time, and few enough to stay in cache."""
     if compiled:
         return 2 * BATCH_ROWS
-    cached = min(max(400_000 // (len(layout.dense) + 1), 8192), BATCH_ROWS)
-    return max(cached, BATCH_ROWS // 2) if layout.strips and len(layout.dense) <= MOST_COMPILED else cached
+    return min(max(1_200_000 // (len(layout.dense) + 1), 8192), BATCH_ROWS)
 
 
 @dataclass(frozen=True, eq=False)

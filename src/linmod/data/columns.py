@@ -11,7 +11,7 @@ from linmod.formula.values import Factor, Logical, Time, Value
 
 _PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _FEW_ROWS = 1000
-_FILLED_CELLS = 30_000
+_FILLED, _FILLED_CELLS = pl.all().cast(pl.Float64).fill_null(np.nan), 30_000
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 NUMPY_TYPES = frozenset(
     {pl.Float64, pl.Float32, pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
@@ -32,7 +32,7 @@ def to_values(columns: Mapping[str, pl.Series]) -> dict[str, Value]:
     gapped = {name: series for name, series in columns.items() if series.null_count() and series.dtype.is_numeric()}
     if sum(map(len, gapped.values())) > _FILLED_CELLS:
         # One query for them all is several times faster than leaving the nulls to `to_numpy`.
-        columns = {**columns, **pl.DataFrame(gapped).select(pl.all().cast(pl.Float64).fill_null(np.nan)).to_dict()}
+        columns = {**columns, **pl.DataFrame(gapped).select(_FILLED).to_dict()}
     return {name: to_value(series) for name, series in columns.items()}
 
 

@@ -1,6 +1,5 @@
 """Products with separate columns of numbers, each less its shift: z[j] = columns[j] − shift[j]."""
 
-import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,18 +10,6 @@ MOST_COMPILED = 64  # with more columns, BLAS is faster
 _PAD = 3
 _SHORT = 2048  # rows, below which a call costs more than its arithmetic
 _BLAS_TILE = 4
-_SCRATCH_CELLS = 1 << 20
-
-_local = threading.local()
-
-
-def _scratch(count: int, size: int) -> Matrix | None:
-    """Memory that this thread uses again and again, since touching fresh pages costs as much as the product."""
-    if size <= _SHORT or count * size > _SCRATCH_CELLS:
-        return None
-    if not hasattr(_local, "memory"):
-        _local.memory = np.empty(_SCRATCH_CELLS)
-    return np.reshape(_local.memory[: count * size], (count, size))
 
 
 def _gram(block: Matrix) -> Matrix:
@@ -49,14 +36,14 @@ class Dense:
         size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
         return Dense(size, [column[rows] for column in self.columns], self.shift, self.compiled)
 
-    def block(self, memory: Matrix | None = None) -> Matrix:
-        """Z', one row per column. It is written in `memory`, if that is of use."""
+    def block(self) -> Matrix:
+        """Z', one row per column."""
         count = len(self.columns)
         if count and (self.size <= _SHORT or count > MOST_COMPILED):
             block = np.concatenate(self.columns, dtype=np.float64).reshape(count, self.size)
             block -= self.shift[:, None]
             return block
-        block = np.empty((count, self.size)) if memory is None else memory
+        block = np.empty((count, self.size))
         for row, column, shift in zip(block, self.columns, self.shift.tolist(), strict=True):
             np.subtract(column, shift, out=row)
         return block
@@ -65,7 +52,7 @@ class Dense:
         """Z' diag(weights) Z, for weights that are not negative."""
         scale = None if weights is None else np.sqrt(weights)
         if not self.uses_kernels():
-            block = self._passing_block()
+            block = self.block()
             if scale is not None:
                 block *= scale
             return _gram(block)
@@ -79,11 +66,7 @@ class Dense:
 
     def times(self, weights: Matrix) -> Matrix:
         """(Z weights)', one row per column of weights."""
-        return self._combine(weights, squared=False) if self.uses_kernels() else weights.T @ self._passing_block()
-
-    def transposed_times(self, columns: Matrix) -> Matrix:
-        """Z' columns'."""
-        return np.asarray(np.dot(self._passing_block(), columns.T))
+        return self._combine(weights, squared=False) if self.uses_kernels() else weights.T @ self.block()
 
     def squared_norms(self, weights: Matrix) -> Vector:
         """The squared length of each row of Z weights."""
@@ -100,10 +83,6 @@ class Dense:
         self.columns = [np.ascontiguousarray(column, dtype=np.float64) for column in self.columns]
         assert all(column.shape == (self.size,) for column in self.columns)
         return np.array([column.ctypes.data for column in self.columns], dtype=np.int64)
-
-    def _passing_block(self) -> Matrix:
-        """`block`, until this thread next asks for one."""
-        return self.block(_scratch(len(self.columns), self.size))
 
     def _combine(self, weights: Matrix, squared: bool) -> Matrix:
         from linmod.solver import kernels

@@ -197,7 +197,7 @@ class ModelMatrix:
         if columns.ndim == 1:
             return self.transposed_times(columns[None]).ravel()
         result = np.empty((self.layout.width, len(columns)))
-        result[self.layout.dense] = self.dense.transposed_times(columns)
+        result[self.layout.dense] = np.dot(self.dense.block(), columns.T)
         for strip, cells, values in self.strips():
             for k, column in enumerate(columns):
                 sums = _sums(cells, _product(column, values), strip.coding.cells)

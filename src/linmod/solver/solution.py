@@ -36,7 +36,7 @@ class Shift:
             moved = self.amounts.nonzero()[0]
             np.subtract.at(result, self.partners[moved], (self.amounts[moved] * weights[moved].T).T)
         elif len(result):  # the only partner is the first column
-            result[0] -= np.dot(self.amounts, weights)
+            result[0] -= np.vecdot(self.amounts, weights.T)  # unlike `np.dot`, this wakes no BLAS threads
         return result
 
 

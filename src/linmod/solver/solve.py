@@ -8,6 +8,7 @@
 """
 
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,12 +20,14 @@ from linmod.solver.refinement import refined
 from linmod.solver.solution import Shift, Solution
 from linmod.solver.triangle import cholesky_in_order, invert_upper, solve_upper
 from linmod.solver.working import WorkingColumns
+from linmod.threads import serial_blas
 
 ALIASED = 1e-12  # of a column's uncentred norm
 _UNRESOLVED = 1e-11  # a squared pivot below this share of its column's square may be mostly rounding
 _TOLERANCE = 1e-11
 _SMALL_TOLERANCE, _SMALL_CELLS = 1e-13, 20_000  # where a pass costs next to nothing, ask for more
 _MOST_PASSES = 5
+_SERIAL_WIDTHS = range(60, 1000)  # narrower work wakes no threads, and wider work repays them
 
 
 class _Factored(NamedTuple):
@@ -45,6 +48,12 @@ class _Factored(NamedTuple):
 
 def solve(cross: Matrix, rows: int, layout: Layout, shift: Shift, passes: Fold[Problem]) -> Solution:
     """Solve from `cross`, the cross-products of [Z y], going back to the rows through `passes` if need be."""
+    # Once woken, BLAS's threads spin for a tenth of a second, and would take a core from the next pass.
+    with serial_blas() if layout.width in _SERIAL_WIDTHS else nullcontext():
+        return _solve(cross, rows, layout, shift, passes)
+
+
+def _solve(cross: Matrix, rows: int, layout: Layout, shift: Shift, passes: Fold[Problem]) -> Solution:
     small = rows * layout.width <= _SMALL_CELLS
     tolerance = _SMALL_TOLERANCE if small else _TOLERANCE
     spreads = np.sqrt(cross.diagonal())

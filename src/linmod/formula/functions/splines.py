@@ -18,7 +18,7 @@ from linmod.reductions import quantiles
 T = TypeVar("T")
 Knots: TypeAlias = dict[str, list[float]]  # the inner "knots", and the two of the "boundary"
 
-_CACHED_CELLS = 40_000
+_CACHED_CELLS = 200_000
 
 
 def _learn_knots(
