@@ -200,18 +200,7 @@ def test_predict_keeps_every_row_and_column(scoring, capsys, suffix):
     code, _, err = run_cli(capsys, "predict", model, new, "--interval", "prediction", "-o", out)
     assert code == 0 and "1 of 2 rows" in err
     table = linmod.read(out, text=["zip", "g", "n"])
-    assert table.columns == [
-        "zip",
-        "x",
-        "g",
-        "fit",
-        "note",
-        "n",
-        "new_fit",
-        "new_lower",
-        "new_upper",
-        "new_extrapolated",
-    ]
+    assert " ".join(table.columns) == "zip x g fit note n new_fit new_lower new_upper new_extrapolated"
     assert table.select("zip", "g", "fit", "n").rows() == [("00501", "01", "a", "1"), ("10001", "01", "b", "oops")]
     assert table["note"][0] == ("'=1+1" if suffix == "csv" else "=1+1")
     assert_close(table["new_upper"], fit.predict({"x": [1.5, None], "g": "01"}, "prediction")["upper"])
@@ -236,14 +225,15 @@ def test_predict_copies_codes_and_units(scoring, capsys, monkeypatch, is_streame
 def test_predict_never_holds_a_large_file_whole(scoring, capsys, monkeypatch, output):
     fit, model, new = scoring
     rows = pl.select(x=pl.int_range(3000) / 7, g=pl.lit("F"), note=pl.format("n{}", pl.int_range(3000)))
+    rows = rows.with_columns(pl.when(pl.int_range(3000) % 1000 > 0).then("x"))
     rows.write_csv(new)
     monkeypatch.setattr(paths, "WHOLE_BYTES", 0)
     monkeypatch.setattr(records, "BLOCK_BYTES", 8000)
     monkeypatch.setattr(DelimitedTable, "columns", lambda *_, **__: pytest.fail("whole columns were read"))
     given, write = [], writing.write_table
     monkeypatch.setattr(writing, "write_table", lambda table, path: (given.append(type(table)), write(table, path)))
-    assert run_cli(capsys, "predict", model, new, "-o", new.with_name(output))[0] == 0
-    assert given == [pl.LazyFrame]
+    code, _, errors = run_cli(capsys, "predict", model, new, "-o", new.with_name(output))
+    assert code == 0 and given == [pl.LazyFrame] and "no prediction for 3 of 3,000 rows" in errors
     assert_frame_equal(
         (pl.read_csv if output == "out.csv" else pl.read_parquet)(new.with_name(output)),
         rows.with_columns(fit=fit.predict(rows)),

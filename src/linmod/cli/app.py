@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from linmod.cli import diagnostics, files, fit, inference, plots, report, selection
+from linmod.cli import diagnostics, files, fit, inference, plots, predict, report, selection
 
-_TOPICS = report, fit, diagnostics, inference, selection, plots, files
+_TOPICS = report, fit, diagnostics, inference, selection, plots, files, predict
 COMMANDS = {name: command for topic in _TOPICS for name, command in topic.COMMANDS.items()}
 
 
