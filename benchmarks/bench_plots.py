@@ -10,6 +10,7 @@ import linmod
 
 # The same number of pixels as linmod's panel at 100 dots per inch.
 PLOT_LM = """png(tempfile(), 1375, 775, res = 100); par(mfrow = c(2, 2)); plot(lm(y ~ ., d)); dev.off(); NULL"""
+PAIRS = """png(tempfile(), 1560, 1560, res = 100); pairs(d); dev.off(); NULL"""
 
 
 def ours(data, path, kind="diagnostics"):
@@ -37,6 +38,14 @@ def panel():
             report(f"diagnostics panel, {rows:,} x {predictors}", ours(frame, image), peers, target)
 
 
+def pairs():
+    for rows in (100, 10_000):
+        frame = correlated(rows, 9)
+        with tempfile.TemporaryDirectory() as folder:
+            seconds = best_time(lambda: linmod.plot.pairs(frame).savefig(Path(folder) / "pairs.png"))[0]
+        report(f"pairs, {rows:,} x 10", (seconds, None), {"R pairs": in_r(frame, PAIRS)})
+
+
 def growth():
     """How little the time of each kind depends on the number of rows."""
     small, large = correlated(1000, 20), correlated(1_000_000, 20)
@@ -46,4 +55,4 @@ def growth():
             report(f"{kind}, 1,000 x 20", ours(small, image, kind), {"at 1,000,000 x 20": ours(large, image, kind)})
 
 
-JOBS = [panel, growth]
+JOBS = [panel, pairs, growth]

@@ -339,6 +339,12 @@ def test_letters_stand_where_matplotlib_puts_them(text, angle):
         np.testing.assert_allclose(ink(new_figure(216, 216)), ink(plain), atol=2)
 
 
+def test_a_new_title_stands_above_the_subtitle(savings):
+    (ax,) = savings.plot("qq").axes
+    assert ax.set_title("Mine", size=9).get_window_extent().y0 >= marks(ax, "subtitle")[0].get_window_extent().y1
+    assert ax.get_title() == "Mine"
+
+
 def test_a_legend_reads_row_by_row():
     figure = lm("hwy ~ displ + class", data("mpg")).plot("fit")
     figure.draw_without_rendering()

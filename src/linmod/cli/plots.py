@@ -12,6 +12,7 @@ from linmod.cli.shared import FORMULA_HELP, argument, flag, inputs, option, outp
 from linmod.data.source import Source
 from linmod.errors import LinmodError, choose, suggestion
 from linmod.formula.values import Time
+from linmod.inference.options import check_count
 
 KINDS_HELP = (
     "diagnostics, residuals, qq, scale_location, cooks, leverage, cooks_leverage, histogram, actual, studentized, "
@@ -21,7 +22,6 @@ KINDS_HELP = (
 _OF_DATA = {"pairs": plot.pairs, "correlogram": plot.correlogram}
 _IN_PYTHON = {"term": "terms", "names": "labels", "across": "columns"}
 _LABELS = {"notable": None, "all": True, "none": False}
-_FEWEST_DOTS, _MOST_DOTS = 30, 600
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class PlotOptions:
         if self.interval is not None:
             band = choose("--interval", self.interval, ("confidence", "prediction", "none"))
             given["interval"] = None if band == "none" else band
-        if self.across is not None and self.across < 1:
-            raise LinmodError(f"--across must be 1 or more, not {self.across}.")
+        if self.across is not None:
+            check_count("--across", self.across, 1)
         return {_IN_PYTHON.get(name, name): value for name, value in given.items()}
 
 
@@ -77,8 +77,7 @@ def command(
 
     if kind not in (kinds := [*KINDS, *_OF_DATA]):
         raise LinmodError(f"there is no plot {kind!r}. {suggestion(kind, kinds, 'kinds')}")
-    if not _FEWEST_DOTS <= dpi <= _MOST_DOTS:
-        raise LinmodError(f"--dpi must be from {_FEWEST_DOTS} to {_MOST_DOTS}, not {dpi}.")
+    check_count("--dpi", dpi, 30, 600)
     source = data.source()
     target = image_path(output, inputs(data, source))
     if kind in _OF_DATA:

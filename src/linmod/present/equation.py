@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from linmod.design.design import INTERCEPT
-from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.formula.tree import Chain, Node, children, deparse
 from linmod.inference.equations import group_count, group_lines
+from linmod.inference.options import check_count
 from linmod.present.numbers import significant
 from linmod.present.text import Text
 
@@ -15,8 +15,7 @@ MOST_GROUPS = 50
 
 def equation(fit: Fit, digits: int = 4) -> Text:
     """One line for each group; with more than `MOST_GROUPS`, one line in the model's own columns."""
-    if isinstance(digits, bool) or not isinstance(digits, int) or not 1 <= digits <= 17:
-        raise LinmodError(f"digits must be a whole number from 1 to 17, not {digits!r}.")
+    digits = check_count("digits", digits, 1, 17)
     if group_count(fit) > MOST_GROUPS:
         names, solution = fit.design.names, fit.solution
         return Text(_written(fit, {names[j]: float(solution.coefficients[j]) for j in solution.kept}, digits))

@@ -1,7 +1,7 @@
 """`check`: the findings of every check, and how they print."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from html import escape
 from typing import Any, overload
@@ -32,9 +32,6 @@ class Findings(Sequence[Finding]):
 
     def __len__(self) -> int:
         return len(self.findings)
-
-    def __iter__(self) -> Iterator[Finding]:
-        return iter(self.findings)
 
     @overload
     def __getitem__(self, key: int | str) -> Finding: ...

@@ -1,6 +1,7 @@
 """The findings that need no residuals: collinearity, sample size and missing rows."""
 
 import math
+from functools import partial
 
 from linmod.diagnostics import overlap
 from linmod.diagnostics.findings import Finding, Status
@@ -11,6 +12,10 @@ from linmod.present.phrases import finding, names, number, percent, titled, upda
 
 FEW_ROWS, TOO_FEW_ROWS, RULE_OF_THUMB = 3, 2, 10  # for each coefficient
 MANY_MISSING, TOO_MANY_MISSING = 0.1, 0.4
+
+_on_collinearity = partial(finding, "collinearity")
+_on_sample_size = partial(finding, "sample size")
+_on_missing_rows = partial(finding, "missing rows")
 
 
 def _step(fit: Fit, call: str) -> str | None:
@@ -31,15 +36,13 @@ def collinearity(fit: Fit, chosen: float | None) -> Finding:
         exact = f"{column} {cause}, so it has no estimate of its own.{others} "
         if not alarms:
             text, headline = exact + "The fitted values are not affected.", titled("{} is redundant", column)
-            return finding(
-                "collinearity", "warning", headline, text, "fit.aliased", terms=(column, *parts), evidence=evidence
-            )
+            return _on_collinearity("warning", headline, text, "fit.aliased", terms=(column, *parts), evidence=evidence)
     if not found:
-        return finding("collinearity", "ok", "No predictors to overlap", "The model has fewer than two predictors.")
+        return _on_collinearity("ok", "No predictors to overlap", "The model has fewer than two predictors.")
     worst = (alarms or found)[0]
     if not high:
         text = f"The largest VIF among the main effects is {number(worst.vif)}, for {worst.term}."
-        return finding("collinearity", "ok", "Predictors can be told apart", text, evidence=evidence)
+        return _on_collinearity("ok", "Predictors can be told apart", text, evidence=evidence)
     text = (
         f"{exact}{worst.term} overlaps with {names(worst.partners)} (VIF {number(worst.vif)}), which makes its "
         f"standard error {number(math.sqrt(worst.vif))} times as large."
@@ -47,7 +50,7 @@ def collinearity(fit: Fit, chosen: float | None) -> Finding:
     terms = (worst.term, *worst.partners)
     if not alarms:
         text += " It is estimated precisely all the same."
-        return finding("collinearity", "ok", "Predictors overlap, but do no harm", text, terms=terms, evidence=evidence)
+        return _on_collinearity("ok", "Predictors overlap, but do no harm", text, terms=terms, evidence=evidence)
     if others_above := [each.term for each in high if each is not worst]:
         text += f" Also above {number(limit)}: {names(others_above)}."
     text += " Their separate coefficients are unsteady; predictions are not harmed. Drop one, or combine them."
@@ -55,7 +58,7 @@ def collinearity(fit: Fit, chosen: float | None) -> Finding:
     is_in_product = any(worst.term in term and len(term) > 1 for term in fit.design.terms.terms)
     step = "fit.vif()" if is_in_product or fit.data is None else update(f". ~ . - {worst.term}")
     headline = titled("{} overlaps other predictors", worst.term)
-    return finding("collinearity", status, headline, text, step, terms=terms, evidence=evidence)
+    return _on_collinearity(status, headline, text, step, terms=terms, evidence=evidence)
 
 
 def sample_size(fit: Fit) -> Finding:
@@ -66,11 +69,11 @@ def sample_size(fit: Fit) -> Finding:
     if each >= FEW_ROWS or fit.df_residual >= 100:
         if each < RULE_OF_THUMB:
             text += f" Below {RULE_OF_THUMB} for each, R² flatters and these checks see only gross faults."
-        return finding("sample size", "ok", "Enough rows for the model", text, evidence=evidence)
+        return _on_sample_size("ok", "Enough rows for the model", text, evidence=evidence)
     text += " The model can fit noise, so R² flatters and faults go unseen. Use fewer terms, or more rows."
     step = "fit.drop1()" if fit.design.terms.terms and fit.df_residual else "fit.glance()"
     status: Status = "problem" if each < TOO_FEW_ROWS else "warning"
-    return finding("sample size", status, "Few rows for so many coefficients", text, step, evidence=evidence)
+    return _on_sample_size(status, "Few rows for so many coefficients", text, step, evidence=evidence)
 
 
 def missing_rows(fit: Fit) -> Finding:
@@ -79,9 +82,7 @@ def missing_rows(fit: Fit) -> Finding:
     share, worst = tally.incomplete / wanted, sorted(tally.missing, key=lambda name: (-tally.missing[name], name))
     evidence = {"count": tally.incomplete, "share": share, "by_column": dict(tally.missing)}
     if not tally.incomplete:
-        return finding(
-            "missing rows", "ok", "No rows are missing", "No row was lost to a missing value.", evidence=evidence
-        )
+        return _on_missing_rows("ok", "No rows are missing", "No row was lost to a missing value.", evidence=evidence)
     causes = names([f"{name} in {tally.missing[name]:,}" for name in worst])
     text = f"{tally.incomplete:,} of {counted(wanted, 'row')} ({percent(share)}) left out for missing values: {causes}."
     status: Status = "ok" if share < MANY_MISSING else "warning" if share < TOO_MANY_MISSING else "problem"
@@ -89,4 +90,4 @@ def missing_rows(fit: Fit) -> Finding:
         text += " If they differ from the other rows, the results do not speak for them."
     headline = "Few rows are missing" if status == "ok" else f"{percent(share)} of the rows are missing"
     step = _step(fit, "fit.left_out()")
-    return finding("missing rows", status, headline, text, step, terms=tuple(worst), evidence=evidence)
+    return _on_missing_rows(status, headline, text, step, terms=tuple(worst), evidence=evidence)

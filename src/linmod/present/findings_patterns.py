@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict
+from functools import partial
 
 from linmod.diagnostics import dependence, robust
 from linmod.diagnostics.assessment import Assessment
@@ -24,6 +25,11 @@ _SPREADS = {
     "middle": ("Spread peaks mid-way along {}", "is largest in the middle of"),
     "groups": ("Spread differs by {}", "differs between the levels of"),
 }
+
+_on_linearity = partial(finding, "linearity")
+_on_variance = partial(finding, "variance")
+_on_normality = partial(finding, "normality")
+_on_independence = partial(finding, "independence")
 
 
 def of_shape(found: Assessment) -> list[Finding]:
@@ -60,7 +66,7 @@ def _is_positive(fit: Fit) -> bool:
 def _linearity(found: Assessment) -> Finding:
     if not found.bends:
         text = "The model leaves no curve to test: that takes a numeric predictor with several values."
-        return finding("linearity", "ok", "No curve left to test", text)
+        return _on_linearity("ok", "No curve left to test", text)
     bend = found.bends[0]
     label, evidence = bend.axis.label, {"share": bend.share, "p_value": bend.p_value}
     measured = f"{percent(bend.share)} of the residual variation ({p_is(bend.p_value)})"
@@ -71,7 +77,7 @@ def _linearity(found: Assessment) -> Finding:
             text = f"The strongest curve, along {label}, would explain {measured}: too little to matter."
         elif bend.p_value < SIGNIFICANCE:
             text = _hint(f"of a curve along {label}", bend.p_value)
-        return finding("linearity", "ok", headline, text, evidence=evidence)
+        return _on_linearity("ok", headline, text, evidence=evidence)
     terms = tuple(each.axis.label for each in found.bends if each.status != "ok" and each.axis.label != FITTED)
     text = f"The residuals bend along {label}: a curve would explain {measured}."
     if label == FITTED:
@@ -81,7 +87,7 @@ def _linearity(found: Assessment) -> Finding:
         headline, step = titled("Residuals bend with {}", label), _power_step(bend)
         text += f" They also bend along {names(terms[1:])}." if terms[1:] else ""
     text += " Predictions are too high in some ranges and too low in others, and a slope is only an average."
-    return finding("linearity", bend.status, headline, text, step, terms=terms, evidence=evidence)
+    return _on_linearity(bend.status, headline, text, step, terms=terms, evidence=evidence)
 
 
 def _power_step(bend: Bend) -> str:
@@ -106,7 +112,7 @@ def _variance(found: Assessment) -> Finding:
     fit, spread = found.fit, found.spread
     if spread is None:
         text = "The model has no predictor along which the residuals' size could be compared."
-        return finding("variance", "ok", "No spread to compare", text)
+        return _on_variance("ok", "No spread to compare", text)
     (title, verb), evidence = _SPREADS[spread.form], asdict(spread)
     if not spread.is_uneven:
         text = "The residuals' size changes no more than chance allows"
@@ -116,16 +122,16 @@ def _variance(found: Assessment) -> Finding:
         if ALARM_LEVEL <= spread.p_value < SIGNIFICANCE:
             headline = "Spread is not clearly uneven"
             text = _hint(f"that the typical residual {verb} {spread.label}", spread.p_value)
-        return finding("variance", "ok", headline, text, evidence=evidence)
+        return _on_variance("ok", headline, text, evidence=evidence)
     terms = () if spread.label == FITTED else (spread.label,)
     headline = titled(title, spread.label if terms else "the fit")
     text = f"The typical residual {verb} {spread.label}, by ±{percent(spread.variation)} ({p_is(spread.p_value)})."
     if robust.is_robust(fit):
         text += f" The standard errors are {fit.covariance.name} and allow for that; prediction intervals do not."
-        return finding("variance", "ok", headline, text, terms=terms, evidence=evidence)
+        return _on_variance("ok", headline, text, terms=terms, evidence=evidence)
     if found.is_curved and spread.form == "ends" and spread.label in (found.bends[0].axis.label, FITTED):
         text += " The curve alone would do that, so mend it and check again (see linearity)."
-        return finding("variance", "not checked", "The curve hides the spread", text, evidence=evidence)
+        return _on_variance("not checked", "The curve hides the spread", text, evidence=evidence)
     status: Status = "warning"
     text += " The estimates stand, but prediction intervals are too narrow for some rows and too wide for others."
     if found.hc3_effect is not None:
@@ -135,24 +141,24 @@ def _variance(found: Assessment) -> Finding:
         text += f" Robust standard errors differ most for {term}, where they are {change}."
     text += " The curve may be the cause, so mend that first." if found.is_curved else ""
     step = 'fit.update(vcov="HC3")'
-    return finding("variance", status, headline, text, step, terms=terms, evidence=evidence)
+    return _on_variance(status, headline, text, step, terms=terms, evidence=evidence)
 
 
 def _normality(found: Assessment) -> Finding:
     if (shape := found.shape) is None:
         text = "There are too few residuals to show a shape."
-        return finding("normality", "not checked", "Too few residuals to judge", text)
+        return _on_normality("not checked", "Too few residuals to judge", text)
     evidence = asdict(shape)
     text = f"The residuals have skewness {shape.skewness:z.2f} and excess kurtosis {shape.kurtosis:z.2f}"
     if shape.status == "ok" and ALARM_LEVEL <= shape.p_value < SIGNIFICANCE:
         text += ". " + _hint("that they are not normal", shape.p_value)
-        return finding("normality", "ok", "No clear departure from normal", text, evidence=evidence)
+        return _on_normality("ok", "No clear departure from normal", text, evidence=evidence)
     if shape.status == "ok":
         text += ": no departure from normal that is both beyond chance and large enough to matter."
-        return finding("normality", "ok", "Residuals are near enough normal", text, evidence=evidence)
+        return _on_normality("ok", "Residuals are near enough normal", text, evidence=evidence)
     if found.is_uneven and shape.kurtosis > 0 and not shape.is_skewed:
         text += ", but their uneven spread alone would give such tails (see variance)."
-        return finding("normality", "not checked", "Uneven spread hides the shape", text, evidence=evidence)
+        return _on_normality("not checked", "Uneven spread hides the shape", text, evidence=evidence)
     if shape.is_skewed:
         headline = f"Residuals are skewed to the {'right' if shape.skewness > 0 else 'left'}"
     else:
@@ -169,7 +175,7 @@ def _normality(found: Assessment) -> Finding:
         text += "; with this many rows, the coefficients' tests still hold."
     text += " The curve may be the cause, so mend that first." if found.is_curved else ""
     step = (_log_step(found) if shape.is_skewed and shape.skewness > 0 else None) or "fit.exceptions()"
-    return finding("normality", shape.status, headline, text, step, evidence=evidence)
+    return _on_normality(shape.status, headline, text, step, evidence=evidence)
 
 
 def independence(found: Assessment, order: str | None, cluster: str | None) -> Finding:
@@ -181,24 +187,22 @@ def independence(found: Assessment, order: str | None, cluster: str | None) -> F
     if findings:
         worst, *others = sorted(findings, key=lambda each: STATUSES.index(each.status))
         text = " ".join(each.explanation for each in (worst, *others))
-        return finding("independence", worst.status, worst.headline, text, worst.next_step, evidence=worst.evidence)
+        return _on_independence(worst.status, worst.headline, text, worst.next_step, evidence=worst.evidence)
     if robust.is_clustered(fit):
         text = f"The standard errors are {fit.covariance.name}, so rows within a cluster may be correlated."
         if fit.covariance.df + 1 < _FEWEST_CLUSTERS:
             text += " With so few clusters, those errors tend to be too small."
-        return finding("independence", "ok", "Errors allow for the clusters", text)
+        return _on_independence("ok", "Errors allow for the clusters", text)
     text = (
         "The data alone cannot say. If the rows follow in time or come in groups, name that column as order or cluster."
     )
-    return finding("independence", "not checked", "No order or cluster given", text)
+    return _on_independence("not checked", "No order or cluster given", text)
 
 
 def _in_time(found: Assessment, order: str) -> Finding:
     fit = found.fit
     if fit.design.request.frequencies is not None:
-        return finding(
-            "independence", "not checked", "Counted rows have no order", "Rows with frequencies have no order."
-        )
+        return _on_independence("not checked", "Counted rows have no order", "Rows with frequencies have no order.")
     result = dependence.in_time(fit if found.rest.is_perfect else found.rest, order)
     measured = f"{result.correlation:z.2f} ({p_is(result.p_value)})"
     text = f"In the order of {order}, successive residuals correlate at {measured}."
@@ -218,7 +222,7 @@ def _in_groups(found: Assessment, cluster: str) -> Finding:
     fit = found.fit
     if (result := dependence.in_groups(fit if found.rest.is_perfect else found.rest, cluster)) is None:
         text = f"{cluster} has one value in all, or a different one in each row, so it forms no groups to compare."
-        return finding("independence", "not checked", "No groups to compare", text)
+        return _on_independence("not checked", "No groups to compare", text)
     text = f"Within the {result.groups:,} groups of {cluster}, residuals correlate at {number(result.correlation)}"
     own = fit.design.request.cluster
     step = f"fit.update(cluster={quoted(cluster)}{', vcov=None' * bool(fit.covariance.options)})"
@@ -232,10 +236,10 @@ def _dependent(fit: Fit, result: Dependence, headline: str, text: str, step: str
     evidence = asdict(result)
     if result.status == "ok":
         text += " That is too little to matter." if result.p_value < ALARM_LEVEL else " Chance can do that."
-        return finding("independence", "ok", "No sign of dependence", text, evidence=evidence)
+        return _on_independence("ok", "No sign of dependence", text, evidence=evidence)
     if is_allowed:
         text += f" The standard errors are {fit.covariance.name} and allow for that."
-        return finding("independence", "ok", headline, text, evidence=evidence)
+        return _on_independence("ok", headline, text, evidence=evidence)
     factor, side = (result.widening, "small") if result.widening > 1 else (1 / result.widening, "large")
     text += f" Standard errors may be about {factor:.1f} times too {side}, and p-values too {side} with them."
-    return finding("independence", result.status, headline, text, step, evidence=evidence)
+    return _on_independence(result.status, headline, text, step, evidence=evidence)

@@ -1,6 +1,7 @@
 """The findings on single rows: outliers and influence."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ from linmod.present.phrases import finding, names, number, p_is, percent, row_na
 
 _MOST_IN_A_CALL = 10
 _MOST_NAMED = 20  # of the rows beyond a chosen cut-off
+
+_on_outliers = partial(finding, "outliers")
+_on_influence = partial(finding, "influence")
 
 
 def _listing(fit: Fit, rows: Listed) -> dict[str, tuple[Any, ...]]:
@@ -41,7 +45,7 @@ def outliers(found: Assessment) -> Finding:
     if not len(rows):
         farthest = row_names(fit.ids(-np.array(found.rows.most_distant[1:])).to_list())
         text = f"The farthest, {farthest}, is {measured}. Among {counted(fit.nobs, 'row')}, chance can do that."
-        return finding("outliers", "ok", "No outliers", text, evidence=evidence)
+        return _on_outliers("ok", "No outliers", text, evidence=evidence)
     ids = listing["rows"]
     text = _sentence(f"{row_names(ids[:1])} is {measured}.")
     if len(ids) > 1:
@@ -53,9 +57,7 @@ def outliers(found: Assessment) -> Finding:
             text += " The uneven spread can account for that (see variance)."
         else:
             text += " That is borderline." if p_value >= ALARM_LEVEL else f" {share}, too little to matter to the fit."
-        return finding(
-            "outliers", "ok", "No outlier that matters", text, "fit.exceptions()", evidence=evidence, **listing
-        )
+        return _on_outliers("ok", "No outlier that matters", text, "fit.exceptions()", evidence=evidence, **listing)
     status: Status = "problem" if found.outlier_share >= SERIOUS_SHARE else "warning"
     headline = (
         _sentence(titled("{} is an outlier", row_names(ids[:1])))
@@ -68,7 +70,7 @@ def outliers(found: Assessment) -> Finding:
         text += " The other residuals have a long tail too, so these values may be sound (see normality)."
     text += " Look for an error in the data before leaving any row out."
     text += " The curve may be the cause, so mend that first." if found.is_curved else ""
-    return finding("outliers", status, headline, text, "fit.exceptions()", evidence=evidence, **listing)
+    return _on_outliers(status, headline, text, "fit.exceptions()", evidence=evidence, **listing)
 
 
 def influence(found: Assessment) -> Finding:
@@ -88,9 +90,7 @@ def influence(found: Assessment) -> Finding:
         text += f" The largest Cook's distance is {number(found.rows.most_cooks_d)}."
         text += "".join(_fragility(found, term) for term in fragile[:2])
         step = "fit.robustness()" if fragile else None
-        return finding(
-            "influence", "ok", "No row sways the fit unduly", text, step, terms=tuple(fragile), evidence=evidence
-        )
+        return _on_influence("ok", "No row sways the fit unduly", text, step, terms=tuple(fragile), evidence=evidence)
     listing, moved = _listing(fit, rows), [fit.design.names[j] for j in rows.moved if j >= 0]
     ids, text = listing["rows"], _effect(fit, rows[:1])
     headline = titled("The fit leans on {}", row_names(ids[:1]) if len(ids) == 1 else counted(len(ids), "row"))
@@ -106,9 +106,7 @@ def influence(found: Assessment) -> Finding:
     decides = rows.hat[0] == 1 or (abs(rows.dfbetas[0]) > 2 and rows.cooks_d[0] > 1)
     status: Status = "problem" if decides and abs(rows.dfbetas[0]) > 1 else "warning"
     step = _without_step(fit, rows)
-    return finding(
-        "influence", status, headline, text, step, terms=tuple(dict.fromkeys(moved)), evidence=evidence, **listing
-    )
+    return _on_influence(status, headline, text, step, terms=tuple(dict.fromkeys(moved)), evidence=evidence, **listing)
 
 
 def _limits(cutoffs: Cutoffs) -> str:

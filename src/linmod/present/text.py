@@ -1,8 +1,7 @@
 """Text that shows as itself at a prompt and in a notebook."""
 
-from html import escape
-
 from linmod.data.notebook import notebook_html
+from linmod.present.html import paragraph
 
 
 class Text(str):
@@ -14,5 +13,4 @@ class Text(str):
         return str(self)
 
     def _repr_html_(self) -> str:
-        lines = "".join(f"<p>{escape(line)}</p>" for line in self.splitlines())
-        return notebook_html(lines)
+        return notebook_html("".join(paragraph([line]) for line in self.splitlines()))

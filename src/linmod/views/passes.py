@@ -1,8 +1,7 @@
 """Clouds from a fit's rows. Plots of the same fit share them, and share the rows that they name."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
-from weakref import WeakKeyDictionary
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,21 +14,9 @@ from linmod.inference.rowwise import copies
 from linmod.rows import Rows
 from linmod.views.clouds import Cloud, Scatter, largest
 
-T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 
-# Not in `Fit.facts`: those are saved with a model, and these hold rows.
-_KNOWN: WeakKeyDictionary[Fit, dict[Hashable, Any]] = WeakKeyDictionary()
 _NAMED = (3, 2, 1)  # rows by Cook's distance, by residual and by leverage
-
-
-def shared(fit: Fit, key: Hashable, compute: Callable[[], T]) -> T:
-    """Computed once for as long as the fit lives."""
-    known = _KNOWN.setdefault(fit, {})
-    if key not in known:
-        known[key] = compute()
-    result: T = known[key]
-    return result
 
 
 def clouds(
@@ -40,7 +27,7 @@ def clouds(
     also: Sequence[str] = (),
 ) -> list[Cloud]:
     """A cloud for each key. One pass makes all that are not yet known."""
-    known: dict[Key, Cloud] = shared(fit, family, dict)
+    known: dict[Key, Cloud] = fit.remember(f"clouds of {family}", dict)
     if wanted := [key for key in dict.fromkeys(keys) if key not in known]:
         marked = notable_rows(fit)
 
@@ -67,7 +54,7 @@ class _Leaders(NamedTuple):
 
 def notable_rows(fit: Fit) -> Indices:
     """The positions of the rows that every plot names: the most influential, the worst fitted, the most remote."""
-    return shared(fit, "notable", lambda: _notable_rows(fit) if has_residuals(fit) else np.empty(0, dtype=np.intp))
+    return fit.remember("notable rows", lambda: _notable_rows(fit) if has_residuals(fit) else np.empty(0, np.intp))
 
 
 def _notable_rows(fit: Fit) -> Indices:
@@ -94,7 +81,7 @@ def _notable_rows(fit: Fit) -> Indices:
 
 def row_names(fit: Fit, positions: Indices) -> list[str]:
     """The rows' ids as text. Reading them may cost a pass over a file, so each is read once."""
-    known: dict[int, str] = shared(fit, "names", dict)
+    known: dict[int, str] = fit.remember("row names", dict)
     if wanted := sorted({*positions.tolist(), *notable_rows(fit).tolist()} - known.keys()):
         ids = fit.ids(np.array(wanted)).to_list()
         known.update({at: f"row {at + 1}" if id is None else str(id) for at, id in zip(wanted, ids, strict=True)})

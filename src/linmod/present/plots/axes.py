@@ -9,6 +9,7 @@ from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis, YAxis
 from matplotlib.backend_bases import RendererBase
+from matplotlib.text import Text
 from matplotlib.ticker import Formatter, MaxNLocator
 
 from linmod.arrays import Vector
@@ -85,6 +86,13 @@ class _YAxis(_Stamping, YAxis): ...
 
 class PanelAxes(Axes):
     """Axes whose labels are placed by hand, so that drawing them need not measure the ticks."""
+
+    def set_title(self, label: str, *more: Any, **properties: Any) -> Text:
+        """A new title takes the place of the finding, above the subtitle, unless it is given another place."""
+        if more or properties.keys() & {"fontdict", "loc", "pad", "y"}:
+            return super().set_title(label, *more, **properties)
+        self.title.set(text=label, **{"color": INK, "parse_math": True} | properties)
+        return self.title
 
     def _init_axis(self) -> None:
         self.xaxis, self.yaxis = _XAxis(self, clear=False), _YAxis(self, clear=False)

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from linmod.diagnostics.collinearity import slope_columns
 from linmod.errors import LinmodError, suggestion
 from linmod.fit import Fit
+from linmod.inference.options import check_count
 from linmod.present.plots import confounder, effects, estimates, fitted, influence, layout, residuals, search, terms
 from linmod.present.plots.panel import Panel, Sheet
 from linmod.views.residuals import prepare_diagnostics
@@ -86,8 +87,7 @@ def draw(
 ) -> Figure:
     """A LinmodError says why, if this kind has nothing to show for this fit."""
     _check_request(kind, options)
-    if columns is not None and (type(columns) is not int or columns < 1):
-        raise LinmodError(f"columns must be a whole number from 1, not {columns!r:.60}.")
+    columns = None if columns is None else check_count("columns", columns, 1)
     layout.check_axes(ax)
     drawn = _KINDS[kind](fit, **options)
     sheet = Sheet([drawn]) if isinstance(drawn, Panel) else drawn

@@ -11,6 +11,7 @@ from linmod.fit import Fit
 from linmod.present.numbers import general
 from linmod.present.phrases import bare
 
+MOST_LINES = 200  # of a table
 _ON_A_PHONE = 36  # characters of a table
 
 
@@ -62,10 +63,8 @@ class Table:
     @property
     def fits_a_phone(self) -> bool:
         columns = zip(*([cell.text for cell in row] for row in self.rows), strict=True)
-        return (
-            sum(max(map(len, [*name.split(), *texts])) for name, texts in zip(self.head, columns, strict=False))
-            <= _ON_A_PHONE
-        )
+        widths = (max(map(len, [*name.split(), *texts])) for name, texts in zip(self.head, columns, strict=False))
+        return sum(widths) <= _ON_A_PHONE
 
     def add(self, *cells: str | Entry) -> None:
         self.rows.append([cell if isinstance(cell, Entry) else Entry(cell) for cell in cells])
@@ -98,6 +97,11 @@ def response_of(fit: Fit) -> str:
 
 def aside(text: str) -> Paragraph:
     return Paragraph(text, is_aside=True)
+
+
+def first_of(count: int, what: str, call: str, most: int = MOST_LINES) -> list[Block]:
+    """A word on a list that is cut short."""
+    return [aside(f"These are the first {most} of {count:,} {what}; {call} lists them all.")] * (count > most)
 
 
 def attempt(make: Callable[[], Iterable[Block]], excuse: str = "Not available") -> list[Block]:

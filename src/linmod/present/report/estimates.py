@@ -14,6 +14,7 @@ from linmod.present import summary
 from linmod.present.equation import equation
 from linmod.present.phrases import names, p_is
 from linmod.present.report.blocks import (
+    MOST_LINES,
     Block,
     Bullets,
     Code,
@@ -25,6 +26,7 @@ from linmod.present.report.blocks import (
     aside,
     attempt,
     chance,
+    first_of,
     response_of,
     share,
     span,
@@ -37,16 +39,11 @@ from linmod.present.tables.style import Style
 from linmod.selection.criteria import TITLES
 from linmod.selection.validation import cross_validate
 
-MOST_LINES = 200  # of a table
 _MOST_CONCLUSIONS, _MOST_SENTENCES = 5, 10
 _MOST_IN_AN_EQUATION, _MOST_EQUATIONS = 12, 8
 _MOST_MISSING_COLUMNS, _MOST_CANDIDATES, _FOLDS = 10, 25, 10
 _F_TEST = ("term", "df", "sum_sq", "statistic", "p_value")
 _MOVES, _CHOICES = ("action", "term", "df_residual", "rss", "value"), ("term", "times", "in_model")
-
-
-def first_of(count: int, what: str, call: str, most: int = MOST_LINES) -> list[Block]:
-    return [aside(f"These are the first {most} of {count:,} {what}; {call} lists them all.")] * (count > most)
 
 
 def term_sentences(fit: Fit) -> list[str]:
@@ -149,12 +146,8 @@ def anova(fit: Fit) -> Iterator[Block]:
     found, table = anova_table(fit, 2), Table(["Term", "Df", "Sum of squares", "F", "p"])
     *terms, residuals = zip(*(found[name] for name in _F_TEST), strict=True)
     for term, df, squares, statistic, p_value in terms[:MOST_LINES]:
-        table.add(
-            term,
-            f"{df:,}",
-            amount(squares),
-            *(["–"] * 2 if fit.is_perfect else [amount(statistic, 3), chance(p_value)]),
-        )
+        test = ["–", "–"] if fit.is_perfect else [amount(statistic, 3), chance(p_value)]
+        table.add(term, f"{df:,}", amount(squares), *test)
     table.add(residuals[0], f"{residuals[1]:,}", amount(residuals[2]), "", "")
     yield table
     yield from first_of(len(terms), "terms", "fit.anova(type=2)")

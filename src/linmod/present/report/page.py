@@ -28,6 +28,7 @@ from linmod.present.report.blocks import (
     amount,
     aside,
     attempt,
+    first_of,
     response_of,
     share,
 )
@@ -135,7 +136,7 @@ def _reproduction(fit: Fit, origin: Origin) -> Iterator[Block]:
     yield Facts(
         [*data, ("Versions", f"{libraries}, Python {platform.python_version()}"), ("Made on", str(date.today()))]
     )
-    yield from estimates.first_of(len(origin.files), "files", "the data's folder", _MOST_FILES)
+    yield from first_of(len(origin.files), "files", "the data's folder", _MOST_FILES)
     yield Code(python_script(fit, origin), "In Python")
     yield Code(r_script(fit, origin), "In R")
     if fit.search is not None:

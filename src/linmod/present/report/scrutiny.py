@@ -30,6 +30,7 @@ from linmod.present.report.blocks import (
     amount,
     aside,
     chance,
+    first_of,
     on_scale,
     response_of,
     span,
@@ -156,8 +157,7 @@ class Scrutiny:
                 Entry(amount(row["estimate_without_flagged"], 3), _crosses(row, "p_without_flagged")),
             )
         yield table
-        if len(found) > _MOST_TERMS:
-            yield aside(f"{_MOST_TERMS} of {len(found):,} coefficients, the fragile first; fit.robustness() lists all.")
+        yield from first_of(len(found), "coefficients, with the fragile on top", "fit.robustness()", _MOST_TERMS)
 
     def exceptions(self) -> Iterator[Block]:
         self._require_rows()
@@ -171,10 +171,9 @@ class Scrutiny:
             table.add(_row_name(row["row"]), actual, expected, f"{lower} to {upper}", gap, p_value)
         if table.rows:
             yield table
-            more = f" These are the worst {_MOST_ROWS}; fit.exceptions() lists all." * (
-                len(table.rows) == _MOST_ROWS < found.count
-            )
-            yield aside(f"Values of {response_of(self.fit)}. The p-value allows for the number of rows.{more}")
+            yield aside(f"Values of {response_of(self.fit)}, worst first. The p-value allows for the number of rows.")
+        if len(table.rows) == _MOST_ROWS:
+            yield from first_of(round(found.count), "exceptions", "fit.exceptions()", _MOST_ROWS)
 
     def confounders(self) -> Iterator[Block]:
         self._require_rows()
@@ -189,14 +188,11 @@ class Scrutiny:
             yield Paragraph(f"Each unused column was tried as a control. {_change(found.row(0, named=True))}")
             table = Table(["Slope", "Control", "Before", "After", "It"], words=(0, 1, 4))
             for row in found.head(_MOST_ROWS).iter_rows(named=True):
-                table.add(
-                    row["term"], row["variable"], amount(row["estimate"], 3), amount(row["adjusted"], 3), row["verdict"]
-                )
+                before, after = amount(row["estimate"], 3), amount(row["adjusted"], 3)
+                table.add(row["term"], row["variable"], before, after, row["verdict"])
             yield table
-            more = f" These are the worst {_MOST_ROWS} of {len(found):,}; fit.confounders() lists all." * (
-                len(found) > _MOST_ROWS
-            )
-            yield aside(f"This is exploratory. A column that follows from the response is no control. {caveat}{more}")
+            yield from first_of(len(found), "changes", "fit.confounders()", _MOST_ROWS)
+            yield aside(f"This is exploratory. A column that follows from the response is no control. {caveat}")
             yield from pictured(self.fit, "confounder", x=found["term"][0], by=found["variable"][0])
 
 

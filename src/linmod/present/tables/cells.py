@@ -1,6 +1,7 @@
 """A table as every format receives it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,17 +47,18 @@ class Grid:
         return [block for block in (self.head, self.coefficients, self.measures) if block]
 
     @property
+    def lines(self) -> list[Line]:
+        return self.head + self.coefficients + self.measures
+
+    @property
     def width(self) -> int:
         return len(self.head[0].cells)
 
     def extents(self) -> list[tuple[int, int]]:
         """For each model, how many characters its numbers reach left and right of the decimal point."""
-        columns = zip(*(line.cells for block in self.blocks for line in block), strict=True)
-        parts = [[(*cell.halves(), cell.stars) for cell in column if cell.value is not None] for column in columns]
-        return [
-            (
-                max((len(left) for left, _, _ in column), default=0),
-                max((len(right + stars) for _, right, stars in column), default=0),
-            )
-            for column in parts
-        ]
+        return [_extent(cells) for cells in zip(*(line.cells for line in self.lines), strict=True)]
+
+
+def _extent(cells: Sequence[Cell]) -> tuple[int, int]:
+    wholes = [(len(cell.halves()[0]), len(cell.text + cell.stars)) for cell in cells if cell.value is not None]
+    return max((left for left, _ in wholes), default=0), max((size - left for left, size in wholes), default=0)

@@ -40,9 +40,8 @@ def text(grid: Grid) -> str:
         left, right = cell.halves()
         return left.rjust(extent[0]) + (right + cell.stars).ljust(extent[1])
 
-    lines = [line for block in grid.blocks for line in block]
-    labels = ["  " * line.indented + line.label for line in lines]
-    columns = [[padded(line.cells[j], extents[j]) for line in lines] for j in range(grid.width)]
+    labels = ["  " * line.indented + line.label for line in grid.lines]
+    columns = [[padded(line.cells[j], extents[j]) for line in grid.lines] for j in range(grid.width)]
     widths = [max(map(len, column)) for column in columns]
     centred = [[cell.center(width) for cell in column] for column, width in zip(columns, widths, strict=True)]
     rows = iter(aligned(list(zip(labels, *centred, strict=True)), gap="   "))
@@ -129,7 +128,7 @@ def latex(grid: Grid) -> str:
             words = rf"\parbox[t]{{9em}}{{\centering {_breakable(words)}\strut}}"
         return rf"\multicolumn{{1}}{{c}}{{{words}}}" if words else ""
 
-    wraps = any(len(line.label) > _LONGEST_LABEL for block in grid.blocks for line in block)
+    wraps = any(len(line.label) > _LONGEST_LABEL for line in grid.lines)
 
     def rows(block: list[Line]) -> list[str]:
         lines = []

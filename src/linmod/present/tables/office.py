@@ -78,16 +78,10 @@ def _rule(box: Any, sides: list[str]) -> None:
 
 def _widths(grid: Grid, most: int) -> list[int]:
     """In characters: the labels, then each model. Words longer than `most` wrap."""
-    lines = [line for block in grid.blocks for line in block]
-    models = (
-        max(
-            sum(extent),
-            *(len(line.cells[j].text) for line in grid.coefficients),
-            *(min(len(line.cells[j].text), most) for line in lines),
-        )
-        for j, extent in enumerate(grid.extents())
-    )
-    return [min(max(len(line.label) + 2 * line.indented for line in lines), 60), *models]
+    least = [max((len(line.cells[j].text) for line in grid.coefficients), default=0) for j in range(grid.width)]
+    wrapped = [min(max(len(line.cells[j].text) for line in grid.lines), most) for j in range(grid.width)]
+    labels = min(max(len(line.label) + 2 * line.indented for line in grid.lines), 60)
+    return [labels, *map(max, map(sum, grid.extents()), least, wrapped)]
 
 
 def write_excel(grid: Grid, path: Path) -> None:

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from linmod.errors import LinmodError, choose
+from linmod.inference.options import check_count
 from linmod.present.tables.cells import Cell
 
 UNCERTAINTIES = ("se", "ci", "t", "p", "none")
@@ -76,15 +77,12 @@ class Style:
 
 
 def checked_style(uncertainty: object, level: float, stars: Any, digits: object) -> Style:
-    if digits is not None and (
-        isinstance(digits, bool) or not isinstance(digits, Integral) or not 0 <= int(digits) <= 15
-    ):
-        raise LinmodError(f"digits must be a whole number from 0 to 15, not {digits!r}.")
+    decimals = None if digits is None else check_count("digits", digits, 0, 15)
     limits = (USUAL_STARS if stars else ()) if isinstance(stars, bool) else stars
     if not isinstance(limits, Sequence) or not all(isinstance(p, Real) and 0 < float(p) < 1 for p in limits):
         raise LinmodError(f"stars must be True, False or p-values such as (0.1, 0.05, 0.01), not {stars!r}.")
     kind = choose("uncertainty", uncertainty, UNCERTAINTIES)
-    return Style(kind, level, tuple(sorted(set(limits), reverse=True)), None if digits is None else int(digits))
+    return Style(kind, level, tuple(sorted(set(limits), reverse=True)), decimals)
 
 
 def texts(option: str, given: object) -> list[str]:
