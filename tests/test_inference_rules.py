@@ -219,7 +219,7 @@ def test_errors_survive_units_in_which_variances_overflow(options):
     assert scaled == pytest.approx(plain * 1e200)
 
 
-@pytest.mark.parametrize("cluster", ["gappy > u", "sparse", "round(gappy)"])
+@pytest.mark.parametrize("cluster", ["gappy > 50", "sparse", "round(gappy)"])
 def test_a_row_of_zero_weight_needs_no_cluster(cluster, tiny_batches):
     known = f"!is.na({cluster})"
     weighted, subset = lm("y ~ x", MIXED, weights=f"1 * ({known})"), lm("y ~ x", MIXED, subset=known)

@@ -13,7 +13,7 @@ from linmod.diagnostics.influence import Influence, Scale
 from linmod.inference.rowwise import Multiplier, copies, or_ones, pieces, scaled, widest_strip
 from linmod.solver.matrix import ModelMatrix
 
-_SCREENED_CELLS = 1 << 20
+_SCREENED_CELLS = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)

@@ -105,7 +105,10 @@ def _joined(parts: list[GroupSums]) -> GroupSums:
     if len(parts) == 1:
         return parts[0]
     stacked = pl.concat([part.keys for part in parts])
-    keys, places = stacked.unique().sort(), stacked.rank("dense").to_numpy().astype(np.intp) - 1
+    numbered = stacked.to_frame("key").with_row_index("place")
+    firsts = numbered.select(pl.col("place").first().over("key")).to_series().to_numpy()
+    is_first = firsts == np.arange(len(firsts))
+    keys, places = stacked.filter(is_first), (is_first.cumsum() - 1).take(firsts)
     sums = np.zeros((len(parts[0].sums), len(keys)))
     for j, row in enumerate(sums):
         row[:] = np.bincount(places, np.concatenate([part.sums[j] for part in parts]), len(keys))

@@ -16,10 +16,10 @@ _UPPER = np.tri(MOST_COLUMNS).T
 
 
 def search(problem: Problem) -> Best | None:
-    """None if too many choices stay open."""
+    """None if too many choices stay open. A choice has one bit for each term."""
     largest, bits = problem.largest, 1 << np.arange(len(problem.within))
     stack, chosen, sizes = problem.factor[None], np.zeros(1, dtype=np.int64), np.zeros(1, dtype=np.intp)
-    best_rss, best = np.full(largest + 2, np.inf), np.zeros(largest + 1, dtype=np.int64)  # one bit for each term
+    best_rss, tried = np.full(largest + 2, np.inf), []
     best_rss[-1] = 0  # so that no choice grows beyond the largest size
     starts, floors = problem.starts.tolist(), problem.floors.tolist()
     for term, (bit, margins) in enumerate(zip(bits.tolist(), (bits @ problem.within).tolist(), strict=True)):
@@ -28,10 +28,8 @@ def search(problem: Problem) -> Best | None:
         for floor in floors[starts[term] : starts[term + 1]]:
             taken = _given_first(taken, floor)
         rss = np.maximum(np.vecdot(taken[..., -1], taken[..., -1]), problem.least_rss)
-        before = best_rss[larger]
         np.minimum.at(best_rss, larger, rss)
-        wins = (rss < before) & (rss == best_rss[larger])
-        best[larger[wins]] = grown[wins]
+        tried.append((grown, rss))
 
         stack = np.concatenate([taken, _triangles(stack[..., starts[term + 1] - starts[term] :])])
         chosen, sizes = np.concatenate([grown, chosen]), np.concatenate([larger, sizes])
@@ -40,7 +38,9 @@ def search(problem: Problem) -> Best | None:
         stack, chosen, sizes = stack[is_open], chosen[is_open], sizes[is_open]
         if stack.size > _MOST_CELLS:
             return None
-    terms = [[term for term in range(len(bits)) if each >> term & 1] for each in best[1:].tolist()]
+    models, rss = (np.concatenate(each) for each in zip(*tried, strict=True))
+    best = {model.bit_count(): model for model in models[rss == best_rss[np.bitwise_count(models)]][::-1].tolist()}
+    terms = [[term for term in range(len(bits)) if best[size] >> term & 1] for size in range(1, largest + 1)]
     return Best(terms, best_rss[1:-1])
 
 
