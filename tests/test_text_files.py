@@ -398,7 +398,7 @@ def test_the_index_of_a_second_saving_is_no_predictor(saved, start):
 
 
 def test_names_that_end_in_a_gap_above_a_row_with_a_word():
-    table = parsed("a,b,c,,\n1,no,no,u,v\n2,3,4,w,x\n5,6,7,y,z\n8,9,1,s,t\n", na="no")
+    table = parsed("a,b,c,,\n1,no,no,u,v\n2,3,4,w,x\n5,6,7,y,z\n4,1,1,s,t\n", na="no")
     assert table.row(0) == (1, None, None, "u", "v")
     with pytest.warns(LinmodWarning, match="'name, age' .* taken for a title.*skip=0"):
         parsed("name,age,\nAnn,unknown,Oslo\nBo,31,Lyon\nCy,45,Bern\n")

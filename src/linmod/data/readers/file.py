@@ -12,6 +12,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from polars.exceptions import PanicException
+
 from linmod.errors import LinmodError, listing, suggestion
 
 HELD_BYTES = 16 << 20  # a file up to this size is kept in memory, so later edits cannot affect a model
@@ -96,16 +98,17 @@ class DataFile:
     def reading(self, *refusals: type[BaseException], remedy: str = _DAMAGED) -> Iterator[None]:
         """Reword the system's errors, and those with which a library refuses content, as this file's."""
         self.verify()
-        refusals += (OSError,)
         try:
             yield
-        except refusals as error:
+        except (Exception, PanicException) as error:
+            self.verify()  # a change is the true cause of any error
+            if not isinstance(error, (OSError, *refusals)):
+                raise
             if isinstance(error, OSError) and error.strerror:
                 raise LinmodError(f"cannot read {self.name}: {error.strerror}.") from None
             cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
             raise LinmodError(f"cannot read {self.name}: {cause}. {remedy}") from None
-        finally:
-            self.verify()  # a change is the true cause of any error
+        self.verify()
 
     @contextmanager
     def stream(self) -> Iterator[IO[bytes]]:
