@@ -275,6 +275,13 @@ def test_values_for_each_row_and_rows_by_position(streaming):
     assert as_source(table().lazy()).take(["g", "name"], places).equals(table().select("g", "name")[places])
 
 
+@pytest.mark.parametrize("places", [[], [3, 0, 3], [2047, 2048]])
+def test_rows_at_the_top_or_none(tmp_path, streaming, places):
+    source, places = as_source(written(cut(table(), [900]), tmp_path)), np.array(places, dtype=int)
+    assert source.take(["g", "x"], places).equals(table().select("g", "x")[places])
+    assert source.take([], places).is_empty()
+
+
 def test_a_bad_row_is_named_by_its_id(streaming):
     frame = table().with_columns(table()["x"].clone().scatter(2500, np.inf))
     with pytest.raises(LinmodError, match="infinite in row r2500"):

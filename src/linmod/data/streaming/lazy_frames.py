@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Generator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from linmod.data.frame import FrameSource
 from linmod.data.output import LazyOutput
 from linmod.data.source import HEAD_ROWS, Source
 from linmod.data.stores import PolarsStore
+from linmod.data.streaming import scans
 from linmod.data.streaming.digests import Digest
 from linmod.data.streaming.local import StreamedSource, changed_query
 from linmod.data.streaming.pieces import leading
@@ -106,7 +107,7 @@ class _Query(StreamedSource):
         return leading([top], HEAD_ROWS)
 
     def read(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
-        query, edges = self._select(columns), self._file_edges()
+        query, edges = self._select(columns), self._file_edges(len(columns))
         frames = scanned_in_groups(query, _WHAT, [FileRows(query, range(*rows), _WHAT) for rows in pairwise(edges)])
         for frame in frames:
             self._check_top(frame)
@@ -115,11 +116,15 @@ class _Query(StreamedSource):
                 break
         yield from frames
 
-    def _file_edges(self) -> list[int]:
-        """Where each file's rows start, and the last one's end. A scan of no columns gives one frame for each file."""
-        if not self._is_sliceable:
-            return []
-        return list(accumulate(frame.height for frame in scanned(self.query.drop("*"), _WHAT)))
+    def _file_edges(self, width: int) -> list[int]:
+        """Where each file's rows start and end, unless the first is too small to have large row groups."""
+        edges = [0]
+        # A scan of no columns reads only footers, and gives one frame for each file.
+        for frame in scanned(self.query.drop("*"), _WHAT) if self._is_sliceable else ():
+            if not edges[-1] and 0 < frame.height * width <= scans.LARGE_GROUP:
+                return []
+            edges.append(edges[-1] + frame.height)
+        return edges
 
     @cached_property
     def _is_sliceable(self) -> bool:

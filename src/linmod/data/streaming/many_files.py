@@ -77,9 +77,11 @@ class ShardedTable:
 
     def types(self, columns: Sequence[str]) -> dict[str, pl.DataType]:
         if new := [name for name in columns if name not in self._types]:
+            sample = methodcaller("sample", new)
             with self.stamps.unchanged():
-                samples = list((map if self.is_columnar else self.spread)(methodcaller("sample", new), self.shards))
-            self.shards = [shard for shard, _, _ in samples]
+                samples = list(map(sample, self._runs()) if self.is_columnar else self.spread(sample, self.shards))
+            if not self.is_columnar:
+                self.shards = [shard for shard, _, _ in samples]
             for name in new:
                 sure = {str(shard.path): schema[name] for shard, schema, unsure in samples if name not in unsure}
                 self._types[name] = self._common_type(name, sure) if sure else samples[0][1][name]
@@ -121,6 +123,8 @@ class ShardedTable:
         return stacked([_in_types(frame, types, shard) for shard, frame in found])
 
     def _runs(self) -> Iterator[Shard]:
+        """The shards, with neighbouring Parquet or Arrow files of one layout as one."""
+
         def layout(shard: Shard) -> Any:
             return (shard.scan, shard.schema, shard.constants) if isinstance(shard, ColumnarShard) else shard
 

@@ -101,7 +101,7 @@ class ColumnarShard(Shard):
         yield from scanned_in_groups(query, files[0].what + " or a file after it" * (len(files) > 1), files)
 
     def sample(self, columns: Sequence[str]) -> tuple[Self, pl.Schema, set[str]]:
-        schema = next(replace(self, rows=0).frames(columns)).schema
+        schema = next(replace(self, rows=0, followers=()).frames(columns)).schema
         return self, schema, {name for name, dtype in schema.items() if dtype == pl.Null}
 
 
