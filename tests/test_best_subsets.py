@@ -1,6 +1,7 @@
 import sys
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -74,6 +75,23 @@ def test_twenty_four_columns_need_no_compiled_code(monkeypatch):
     compiled = fit.best_subsets()
     assert plain["terms"].equals(compiled["terms"])
     assert plain["rss"].to_list() == approx(compiled["rss"].to_list(), rel=1e-12)
+
+
+@pytest.mark.parametrize("formula", ["y ~ (a + b + c + g)^2", "y ~ a + b + I(a + b) + c + g + h + I(2 * c)"])
+def test_a_perfect_fit_stays_perfect_at_each_larger_size(engine, formula):
+    rows = frame(0)
+    rss = lm(formula, rows.with_columns(y=rows["a"] - rows["c"])).best_subsets()["rss"]
+    assert rss[0] > 1
+    assert rss[1:].max() < 1e-20
+
+
+def test_an_empty_cell_explains_nothing(engine):
+    rows = frame(0, 30).filter((pl.col("g") != "g2") | (pl.col("h") != "h1"))
+    fit = lm("y ~ g * h + a * b + c + w", rows)
+    best = np.full(len(fit.terms), np.inf)
+    for subset in hierarchical_subsets(fit.terms):
+        best[len(subset) - 1] = min(best[len(subset) - 1], measure(refit(fit, subset, rows), "deviance"))
+    assert fit.best_subsets()["rss"].to_list() == approx(best, rel=1e-9)
 
 
 def test_cp_of_the_full_model_is_its_rank():

@@ -21,6 +21,8 @@ def search(problem: Problem) -> Best | None:
     stack, chosen, sizes = problem.factor[None], np.zeros(1, dtype=np.int64), np.zeros(1, dtype=np.intp)
     best_rss, tried = np.full(largest + 2, np.inf), []
     best_rss[-1] = 0  # so that no choice grows beyond the largest size
+    # A model that ties can grow by the same terms as the one it displaces, unless those need their margins.
+    slack = 1 + 1e-9 if problem.within.any() else 1.0
     starts, floors = problem.starts.tolist(), problem.floors.tolist()
     for term, (bit, margins) in enumerate(zip(bits.tolist(), (bits @ problem.within).tolist(), strict=True)):
         may_take = chosen & margins == margins if margins else slice(None)
@@ -34,7 +36,7 @@ def search(problem: Problem) -> Best | None:
         stack = np.concatenate([taken, _triangles(stack[..., starts[term + 1] - starts[term] :])])
         chosen, sizes = np.concatenate([grown, chosen]), np.concatenate([larger, sizes])
         # A larger size has a best model that is no worse, so the next size decides for them all.
-        is_open = np.maximum(stack[:, -1, -1] ** 2, problem.least_rss) < best_rss[sizes + 1]
+        is_open = np.maximum(stack[:, -1, -1] ** 2, problem.least_rss) < slack * best_rss[sizes + 1]
         stack, chosen, sizes = stack[is_open], chosen[is_open], sizes[is_open]
         if stack.size > _MOST_CELLS:
             return None
@@ -53,7 +55,7 @@ def _triangles(stack: Matrix) -> Matrix:
 def _given_first(stack: Matrix, floor: float) -> Matrix:
     """With the first column in the model, where it explains nothing if it is aliased."""
     given = stack[:, 1:, 1:]
-    if floor and (is_aliased := np.abs(stack[:, 0, 0]) <= floor).any():
+    if (is_aliased := np.abs(stack[:, 0, 0]) <= floor).any():
         given = given.copy()
         given[is_aliased] = _triangles(stack[is_aliased, :, 1:])
     return given

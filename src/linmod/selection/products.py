@@ -37,7 +37,9 @@ def dense_crosses(dense: Dense, weights: Vector | None, folds: Indices, count: i
     block -= dense.shift[:, None]
     if scale is not None:
         block *= scale[order]
-    return {fold: [np.dot(block[:, span], block[:, span].T)] for fold, span in spans}
+    # `np.dot` releases the GIL, which `@` keeps on a small result, but sees a symmetric product only in whole arrays.
+    parts = ((fold, np.ascontiguousarray(block[:, span])) for fold, span in spans)
+    return {fold: [np.dot(part, part.T)] for fold, part in parts}
 
 
 def crosses(

@@ -138,7 +138,8 @@ def _search(sample: Sample, forced: Choice, free: Choice, largest: int, progress
         best = breadthwise.search(_problem(sample, forced, free, blocks, largest))
     best = best or _depthwise(_problem(sample, forced, free, blocks, largest), progress)
     models = [sorted(forced + [free[term] for term in terms]) for terms in best.terms]
-    if sample.space.floors.any() or best.rss[-1] <= sample.least_rss:  # the search does not tell ranks, nor rss so low
+    # The search does not tell what is aliased, nor an rss that is only rounding.
+    if len(sample.kept) < pool.fit.solution.width or best.rss[-1] <= sample.least_rss:
         return _fitted(sample, models)
     ranks = (np.count_nonzero(pool.columns(model)) for model in models)
     return list(map(Fitted, models, best.rss.tolist(), map(int, ranks)))
