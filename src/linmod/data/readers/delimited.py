@@ -9,13 +9,15 @@ import numpy as np
 import polars as pl
 
 from linmod.arrays import Indices
+from linmod.data.readers import records as blocking
 from linmod.data.readers.dialect import sniff
 from linmod.data.readers.evidence import Conventions, Evidence, Reading, decimal_mark, examine, trimmed
 from linmod.data.readers.file import DataFile
+from linmod.data.readers.gathering import Gathering
 from linmod.data.readers.layout import TOP_ROWS, Row, count_notes, filled
 from linmod.data.readers.options import ReadOptions, option
 from linmod.data.readers.parsing import Guess, Parser, guess
-from linmod.data.readers.records import Block, Records, blocks, rewritten, split_rows
+from linmod.data.readers.records import Block, Records, rewritten, split_rows
 from linmod.data.readers.spelling import CODE
 from linmod.data.readers.table import Column, Table
 from linmod.data.readers.text import Text
@@ -67,13 +69,14 @@ class DelimitedTable(Table):
 
     def _gathered(self, names: Sequence[str], guesses: Mapping[str, Guess]) -> dict[str, pl.Series]:
         """Whole columns. One that has numbers in some blocks and text in others is read again, as text."""
-        parsed = [pieces for _, pieces in self._parsed(names, guesses)]
-        found = {}
-        for name, pieces in zip(names, zip(*parsed, strict=True), strict=True):
-            if len(dtypes := {piece.dtype for piece in pieces}) == 1:
-                found[name] = pl.concat(pieces, rechunk=False) if pieces[1:] else pieces[0]
-            elif pl.String() not in dtypes:
-                found[name] = pl.concat([piece.cast(pl.Float64) for piece in pieces], rechunk=False)
+        columns: list[Gathering] = []
+        count = self.file.size / blocking.BLOCK_BYTES
+        for rows, pieces in self._parsed(names, guesses):
+            columns = columns or [Gathering(int(1.25 * rows * count) if count > 2 else 0) for _ in names]
+            for column, piece in zip(columns, pieces, strict=True):
+                column.add(piece)
+        wholes = zip(names, map(Gathering.whole, columns), strict=True)
+        found = {name: values for name, values in wholes if values is not None}
         mixed = [name for name in names if name not in found]
         return found | self._gathered(mixed, {}) if mixed else found
 
@@ -149,7 +152,7 @@ class DelimitedTable(Table):
         by_place = {self.places[name]: each for name, each in guesses.items()}
         parser = Parser(self._width, [self.places[name] for name in names], by_place, self.conventions)
         parse, start = partial(self._parse_block, parser), 0
-        coming = blocks(self._text, self._dialect.start, self._dialect.sep)
+        coming = blocking.blocks(self._text, self._dialect.start, self._dialect.sep)
         try:
             first = next(coming)
             parsed = [parse(first)] if first.is_last else ordered_map(parse, itertools.chain([first], coming))
