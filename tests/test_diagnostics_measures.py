@@ -95,6 +95,13 @@ def test_passing_over_a_wide_factors_other_levels_loses_nothing(formula, power, 
     assert_close(screened["loo_high"], whole["loo_high"])
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_robust_error_of_zero_makes_no_confounder():
+    rows = random_frame(0).with_columns(alone=pl.int_range(90) == 3, y=pl.col("y") + 5 * pl.col("c"))
+    rows[3, "y"] = 0.0
+    assert "aloneTRUE" not in lm("y ~ 0 + alone", rows, cluster="wide").confounders("c")["term"]
+
+
 def test_savings_rest_on_libya():
     ddpi = lm("sr ~ .", SAVINGS).robustness().row(-1, named=True)
     assert (ddpi["flips"], ddpi["worst_row"]) == (14, "Libya")

@@ -173,6 +173,7 @@ def _changes(fit: Fit, name: str, control: _Control) -> list[_Ranked]:
 def _tested(fit: Fit, change: Change) -> tuple[Vector, Vector, Vector]:
     estimates, errors = change.coefficients(fit.solution)
     errors = errors * inflation(fit)
+    errors[errors == 0] = np.nan  # robust errors can vanish, as for a level with one row, and then test nothing
     return estimates, errors, t_p_value(estimates / errors, min(change.df, fit.covariance.df))
 
 

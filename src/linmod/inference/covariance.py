@@ -79,6 +79,11 @@ def checked_kind(vcov: object, is_clustered: bool, lag: object) -> str:
     return kind
 
 
+def default_lag(nobs: Any) -> Any:
+    """Newey and West's rule of thumb, to be rounded down."""
+    return np.minimum(4 * (nobs / 100) ** (2 / 9), nobs - 1)
+
+
 def independent_scale(kind: str, nobs: ArrayLike, df: ArrayLike) -> Vector:
     """The small-sample factor of HC0 to HC3, for one fit or many. NaN where there are no residuals to estimate from."""
     factor = np.divide(nobs, np.maximum(df, 1)) if kind == "HC1" else 1.0
@@ -107,7 +112,7 @@ def _estimate(fit: Fit, vcov: str | None, cluster: Node | None, lag: int | None)
         return Covariance(scale, count - 1, middle, name, options)
     scale = float(independent_scale(kind, nobs, df))
     if kind == "newey-west":
-        lags = min(int(4 * (nobs / 100) ** (2 / 9)), nobs - 1) if lag is None else int(lag)
+        lags = int(default_lag(nobs) if lag is None else lag)
         if lags >= nobs:
             raise LinmodError(f"lag is {lags:,}, but there are only {nobs:,} observations. Use a shorter lag.")
         return Covariance(scale, df, newey_west_middle(fit, lags), f"Newey-West (lag {lags})", options)
