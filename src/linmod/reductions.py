@@ -66,10 +66,24 @@ def quantiles(fold: Fold[Vector], probabilities: Sequence[float] | Vector, count
     places = np.asarray(probabilities, dtype=np.float64) * (count - 1)
     below, above = np.floor(places).astype(np.int64), np.ceil(places).astype(np.int64)
     ranks = np.concatenate([below, above])
-    ranked = np.sort(np.concatenate(pieces))[ranks] if pieces else _select(fold, ranks.tolist())
+    ranked = _at_ranks(np.concatenate(pieces), ranks) if pieces else _select(fold, ranks.tolist())
     low, high = np.split(ranked, 2)
     share = places - below
     return np.asarray(np.where(low == high, low, (1 - share) * low + share * high))
+
+
+def _at_ranks(values: Vector, ranks: NDArray[np.int64]) -> Vector:
+    """The values at these ranks. Reorders them; a few partitions of many values cost less than a sort."""
+    if len(ranks) > 10 or len(values) < 10_000:
+        return np.sort(values)[ranks]
+    found, start = {}, 0
+    for rank in np.unique(ranks).tolist():
+        if rank == start:  # the neighbour of the last one
+            found[rank] = values[start:].min()
+        else:
+            values[start:].partition(rank - start)
+            found[rank], start = values[rank], rank + 1
+    return np.array([found[rank] for rank in ranks.tolist()])
 
 
 def _hold(a: tuple[int, list[Vector]], b: tuple[int, list[Vector]]) -> tuple[int, list[Vector]]:

@@ -100,7 +100,7 @@ class FileSource(FrameSource):
         self.table.require_distinct(columns)
         new = [name for name in columns if name not in self._series and name not in self._shown]
         self._shown.update({each.values.name: each.values for each in self.table.columns(new, as_given=True)})
-        return pl.DataFrame([(self._series | self._shown)[name].gather(positions) for name in columns])
+        return pl.DataFrame([(self._series | self._shown)[name] for name in columns])[positions]
 
     def _verify(self, columns: Sequence[str]) -> None:
         """Nobody else holds the parsed columns, so they need no checksums."""

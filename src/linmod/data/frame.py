@@ -79,7 +79,7 @@ class FrameSource(Source):
 
     def take(self, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
         self._verify(columns)
-        return pl.DataFrame([series.gather(positions) for series in self._fetch(columns).values()])
+        return pl.DataFrame(self._fetch(columns))[positions]
 
     def beside(self, table: RowFrame) -> Any:
         self._verify(list(self.watch.checksums))

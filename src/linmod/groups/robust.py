@@ -12,7 +12,7 @@ from linmod.design.selection import Selection
 from linmod.groups.algebra import TOLERANCE, Solutions, cholesky, diagonal, invert
 from linmod.groups.blocks import Block, Grouping, cross_products, in_groups, transform
 from linmod.groups.keys import key_column, merge_tables
-from linmod.inference.covariance import FULL_LEVERAGE, LEVERAGE_POWER, cluster_scale, independent_scale
+from linmod.inference.covariance import FULL_LEVERAGE, LEVERAGE_POWER, cluster_scale, default_lag, independent_scale
 from linmod.inference.measures import wald_f
 
 _MOST_LAGGED_ROWS = 20_000  # a group's rows times its lag; beyond this the single fit's running sums are faster
@@ -192,8 +192,7 @@ class NeweyWest(Classical):
 
 
 def _lags(nobs: Vector, lag: int | None) -> Indices:
-    usual = np.minimum(4 * (nobs / 100) ** (2 / 9), nobs - 1)
-    return (usual if lag is None else np.full(len(nobs), lag)).astype(np.intp)
+    return np.full(len(nobs), default_lag(nobs) if lag is None else lag).astype(np.intp)
 
 
 def estimator_for(kind: str, request: Request) -> type[Classical]:

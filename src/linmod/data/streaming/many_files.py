@@ -14,6 +14,7 @@ import polars as pl
 from linmod.arrays import Indices
 from linmod.data.frame import FrameSource
 from linmod.data.output import Output
+from linmod.data.readers.file import stamp
 from linmod.data.source import HEAD_ROWS, Source
 from linmod.data.streaming.local import StreamedSource
 from linmod.data.streaming.one_file import ColumnarShard, Shard, TextShard
@@ -21,19 +22,11 @@ from linmod.data.streaming.pieces import common_type, conformed, leading, stacke
 from linmod.errors import LinmodError, listing
 
 
-def _stamp(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_ino
-
-
 class Stamps:
     """The files as they were before the first look inside them."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self._stamps = {path: _stamp(path) for path in paths}
+        self._stamps = {path: stamp(path) for path in paths}
 
     @contextmanager
     def unchanged(self) -> Iterator[None]:
@@ -48,7 +41,7 @@ class Stamps:
 
     def _check(self) -> None:
         for path, before in self._stamps.items():
-            if (now := _stamp(path)) != before:
+            if (now := stamp(path)) != before:
                 raise LinmodError(
                     f"{path} has {'been removed' if now is None else 'changed'} since it was first read, and the "
                     "data is too large to have been kept in memory. Fit again, on files that nothing is writing to."
@@ -230,4 +223,4 @@ class HeldFiles(OfFiles, FrameSource):
     def take(self, columns: Sequence[str], positions: Indices) -> pl.DataFrame:
         if new := [name for name in columns if name not in self._series and name not in self._shown]:
             self._shown |= self.table.as_given.whole(new).to_dict()
-        return pl.DataFrame([(self._series | self._shown)[name].gather(positions) for name in columns])
+        return pl.DataFrame([(self._series | self._shown)[name] for name in columns])[positions]
