@@ -27,9 +27,9 @@ from linmod.data.readers import dialect, records
 from linmod.data.readers import file as data_file
 from linmod.data.readers.delimited import DelimitedTable
 from linmod.data.readers.file import DataFile
+from linmod.design.request import request_for
 from linmod.design.selection import select
 from linmod.design.strays import refuse_strays
-from linmod.fitting import request_for
 
 CLEAN = pl.DataFrame(
     {

@@ -17,7 +17,7 @@ from linmod.design.selection import Tally
 from linmod.errors import LinmodError
 from linmod.rows import Rows, Scorer
 from linmod.solver.dense import MOST_COMPILED
-from linmod.solver.matrix import Layout
+from linmod.solver.layout import Layout
 from linmod.solver.solution import Solution
 
 T = TypeVar("T")
@@ -57,15 +57,16 @@ class Covariance:
 
     def of(self, whitened: Matrix) -> Matrix:
         """The covariance of linear functions, given as rows by `Solution.whiten`."""
-        return self.scale * (self._weighed(whitened) @ whitened.T)
+        with np.errstate(over="ignore"):  # in extreme units, a variance may lie beyond any double
+            return self.scale * ((whitened if self.middle is None else whitened @ self.middle) @ whitened.T)
 
-    def variances(self, whitened: Matrix) -> Vector:
-        """The diagonal of `of`."""
-        sums: Vector = np.vecdot(self._weighed(whitened), whitened)
-        return self.scale * (sums if self.middle is None else np.maximum(sums, 0))
-
-    def _weighed(self, whitened: Matrix) -> Matrix:
-        return whitened if self.middle is None else whitened @ self.middle
+    def std_errors(self, whitened: Matrix) -> Vector:
+        """The roots of the diagonal of `of`, also in units where that would overflow."""
+        if self.middle is None:
+            return np.asarray(math.sqrt(self.scale) * np.sqrt(np.vecdot(whitened, whitened)))
+        size = float(self.middle.diagonal().max(initial=0)) or 1.0
+        squares = np.maximum(np.vecdot(whitened @ (self.middle / size), whitened), 0)
+        return np.asarray(np.sqrt(self.scale * size) * np.sqrt(squares))
 
     @staticmethod
     def classical(solution: Solution, tally: Tally) -> "Covariance":

@@ -2,60 +2,31 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from linmod.arrays import Fold, Matrix, Vector, ones
 from linmod.data.ids import naming_rows
 from linmod.data.source import HEAD_ROWS, Batch, Source
-from linmod.design.design import Design, build
+from linmod.design.building import build
+from linmod.design.design import Design
 from linmod.design.learn import columns_of, learn
 from linmod.design.request import Request
 from linmod.design.selection import Selection, Tally, select
 from linmod.design.strays import refuse_strays
 from linmod.design.variables import require_rows, survey
-from linmod.errors import LinmodError, warn
+from linmod.errors import LinmodError
 from linmod.fit import Covariance, Fit, Totals, batch_rows, uses_kernels
 from linmod.formula.evaluate import Learned
-from linmod.formula.parser import parse_expression, parse_formula
-from linmod.formula.rewrite import formula_text, without_dot
-from linmod.formula.terms import expand
-from linmod.formula.tree import Name, Node, error_at
-from linmod.solver.matrix import CrossParts, Problem, add_parts
+from linmod.solver.layout import CrossParts, add_parts
+from linmod.solver.matrix import Problem
 from linmod.solver.solution import Shift
 from linmod.solver.solve import solve
 
 T = TypeVar("T")
 
 _SMALLEST_SQUARE, _LARGEST_SQUARE = 1e-250, 1e250
-
-
-def request_for(formula: str, source: Source, *unswept: str | None) -> Request:
-    """The request for a formula alone; `with_roles` adds the rest. `.` leaves out the `unswept` columns."""
-    tree = parse_formula(formula)
-    if tree.left is None:
-        raise error_at((formula, 0, 1), "the formula has no response. Write it as response ~ predictors.")
-    columns = [name for name in source.names if name not in unswept]
-    terms = expand(tree, columns)
-    for message in terms.warnings:
-        warn(message)
-    return Request(formula_text(without_dot(tree, columns) if "." in formula else tree), terms)
-
-
-def with_roles(request: Request, source: Source, **roles: Any) -> tuple[Request, Source]:
-    """Set weights, frequencies, subset or cluster: each a column's name, an R expression, values or None."""
-    nodes: dict[str, Node | None] = {}
-    for role, given in roles.items():
-        if given is not None and not isinstance(given, str):
-            source, given = source.with_values(f"({role})", given), f"({role})"
-        nodes[role] = None if given is None else expression_for(given, source)
-    return replace(request, **nodes) if nodes else request, source  # type: ignore[arg-type]
-
-
-def expression_for(text: str, source: Source) -> Node:
-    """A column's name, with no need for backticks, or else an R expression."""
-    return Name(text, (text, 0, len(text))) if source.has(text) else parse_expression(text)
 
 
 @dataclass(slots=True, eq=False)

@@ -11,7 +11,7 @@ from linmod.errors import LinmodError, suggestion
 from linmod.formula.parser import parse_expression
 from linmod.formula.tree import Name, walk
 from linmod.formula.values import Contrast
-from linmod.solver.matrix import Coding
+from linmod.solver.layout import Coding
 
 MAX_POLYNOMIAL_LEVELS = 95
 

@@ -1,9 +1,14 @@
 """What the user asked for: the terms, and the expressions that choose and weigh rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from linmod.formula.terms import Terms
-from linmod.formula.tree import Node
+from linmod.data.source import Source
+from linmod.errors import warn
+from linmod.formula.parser import parse_expression, parse_formula
+from linmod.formula.rewrite import formula_text, without_dot
+from linmod.formula.terms import Terms, expand
+from linmod.formula.tree import Name, Node, error_at
 
 ROLES = ("weights", "frequencies", "cluster", "subset")
 
@@ -35,3 +40,30 @@ class Request:
     @property
     def expressions(self) -> list[Node]:
         return [*self.variables.values(), *self.roles.values()]
+
+
+def request_for(formula: str, source: Source, *unswept: str | None) -> Request:
+    """The request for a formula alone; `with_roles` adds the rest. `.` leaves out the `unswept` columns."""
+    tree = parse_formula(formula)
+    if tree.left is None:
+        raise error_at((formula, 0, 1), "the formula has no response. Write it as response ~ predictors.")
+    columns = [name for name in source.names if name not in unswept]
+    terms = expand(tree, columns)
+    for message in terms.warnings:
+        warn(message)
+    return Request(formula_text(without_dot(tree, columns) if "." in formula else tree), terms)
+
+
+def with_roles(request: Request, source: Source, **roles: Any) -> tuple[Request, Source]:
+    """Set weights, frequencies, subset or cluster: each a column's name, an R expression, values or None."""
+    nodes: dict[str, Node | None] = {}
+    for role, given in roles.items():
+        if given is not None and not isinstance(given, str):
+            source, given = source.with_values(f"({role})", given), f"({role})"
+        nodes[role] = None if given is None else expression_for(given, source)
+    return replace(request, **nodes) if nodes else request, source  # type: ignore[arg-type]
+
+
+def expression_for(text: str, source: Source) -> Node:
+    """A column's name, with no need for backticks, or else an R expression."""
+    return Name(text, (text, 0, len(text))) if source.has(text) else parse_expression(text)

@@ -11,7 +11,7 @@ from linmod.arrays import Mask, Matrix, Vector
 from linmod.fit import Fit
 from linmod.inference.rowwise import copies
 from linmod.rows import Rows
-from linmod.solver.matrix import CrossParts, add_parts, grid
+from linmod.solver.layout import CrossParts, add_parts, grid
 from linmod.solver.solution import Solution
 
 SINGULAR = 1e-9  # a share of a sum of squares that cross-products cannot tell from zero

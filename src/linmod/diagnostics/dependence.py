@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from linmod.arrays import Indices, Matrix
+from linmod.design.request import expression_for
 from linmod.diagnostics.findings import ALARM_LEVEL, Status
 from linmod.diagnostics.serial import durbin_watson
 from linmod.fit import Fit
-from linmod.fitting import expression_for
 from linmod.inference.distributions import f_p_value
 from linmod.inference.grouping import Grouping
 from linmod.inference.rowwise import copies, scaled

@@ -15,7 +15,7 @@ from linmod.inference.distributions import f_p_value
 from linmod.inference.results import TestResult
 from linmod.inference.rowwise import copies, scaled
 from linmod.rows import Rows
-from linmod.solver.matrix import CrossParts, add_parts
+from linmod.solver.layout import CrossParts, add_parts
 
 MOST_FOR_SHAPIRO = 5000
 

@@ -5,7 +5,7 @@ import numpy as np
 from linmod.arrays import Vector
 from linmod.fit import Covariance, Fit
 from linmod.inference.coefficients import tidy
-from linmod.inference.covariance import covariance_of, std_errors
+from linmod.inference.covariance import covariance_of
 
 
 def is_robust(fit: Fit) -> bool:
@@ -38,4 +38,4 @@ def inflation(fit: Fit) -> Vector:
         return np.ones(fit.solution.width)
     classical, functions = Covariance.classical(fit.solution, fit.tally), fit.solution.inverse
     with np.errstate(divide="ignore", invalid="ignore"):
-        return std_errors(fit.covariance, functions) / std_errors(classical, functions)
+        return fit.covariance.std_errors(functions) / classical.std_errors(functions)

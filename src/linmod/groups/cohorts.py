@@ -8,7 +8,8 @@ from typing import TypeVar
 import numpy as np
 
 from linmod.arrays import Indices, Mask
-from linmod.design.design import Design, build
+from linmod.design.building import build
+from linmod.design.design import Design
 from linmod.design.selection import Selection
 from linmod.design.variables import Categorical, Variable, survey
 from linmod.errors import LinmodError

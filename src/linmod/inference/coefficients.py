@@ -31,7 +31,7 @@ def t_table(estimate: Vector, std_error: Vector, df: Any, level: float) -> dict[
 
 def tidy(fit: Fit, level: float = 0.95, covariance: Covariance | None = None) -> dict[str, Any]:
     covariance = covariance or fit.covariance
-    std_error = _masked(fit, np.sqrt(covariance.variances(fit.solution.inverse)))
+    std_error = _masked(fit, covariance.std_errors(fit.solution.inverse))
     return {"term": fit.design.names, **t_table(estimates(fit), std_error, covariance.df, level)}
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from linmod.arrays import Indices, Matrix, Vector
+from linmod.design.request import with_roles
 from linmod.errors import LinmodError, choose
 from linmod.fit import Covariance, Fit
-from linmod.fitting import with_roles
 from linmod.formula.tree import Name, Node, deparse
 from linmod.inference.grouping import Grouping
 from linmod.inference.measures import column_inflation
@@ -23,7 +23,7 @@ from linmod.inference.options import check_count
 from linmod.inference.rowwise import or_ones, pieces, scaled, score_factors, sums_by_group
 from linmod.rows import Rows
 from linmod.solver.dense import MOST_COMPILED
-from linmod.solver.matrix import add_parts
+from linmod.solver.layout import add_parts
 from linmod.threads import serial_blas
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "newey-west")
@@ -54,14 +54,6 @@ def covariance_of(fit: Fit, vcov: str | None = None, cluster: Any = None, lag: i
         return _estimate(fit, vcov, None, lag)
     request, source = with_roles(fit.design.request, fit.source, cluster=cluster)
     return _estimate(replace(fit, data=source), vcov, request.cluster, lag)
-
-
-def std_errors(covariance: Covariance, whitened: Matrix) -> Vector:
-    """Of linear functions given as rows by `Solution.whiten`; also in units where their variances would overflow."""
-    middle = covariance.middle
-    size = 1.0 if middle is None else float(middle.diagonal().max(initial=0)) or 1.0
-    weighed = whitened if middle is None else whitened @ (middle / size)
-    return np.asarray(np.sqrt(covariance.scale * size) * np.sqrt(np.maximum(np.vecdot(weighed, whitened), 0)))
 
 
 def checked_kind(vcov: object, is_clustered: bool, lag: object) -> str:

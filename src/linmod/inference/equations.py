@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linmod.arrays import Matrix
-from linmod.design.design import INTERCEPT, fully_coded
+from linmod.design.building import fully_coded
+from linmod.design.design import INTERCEPT
 from linmod.design.variables import Categorical, Numeric
 from linmod.fit import Fit
 from linmod.inference.grid import coding_of, crossed

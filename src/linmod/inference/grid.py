@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from linmod.arrays import Indices, Matrix, Vector
+from linmod.design.building import fully_coded
 from linmod.design.contrasts import contrasts
-from linmod.design.design import Design, fully_coded
+from linmod.design.design import Design
 from linmod.design.variables import Categorical
 from linmod.errors import LinmodError, listing, suggestion
 from linmod.fit import Fit
@@ -24,7 +25,6 @@ from linmod.formula.terms import Term
 from linmod.formula.values import Factor, Value, as_factor
 from linmod.inference.axes import Axis, axes_for
 from linmod.inference.coefficients import t_table
-from linmod.inference.covariance import std_errors
 from linmod.inference.typical import columns_in, inputs_of, means_and_spreads, typical_values
 
 MAX_CELLS = 100_000_000
@@ -78,7 +78,7 @@ def grid_estimates(fit: Fit, grid: Grid, level: float = 0.95) -> dict[str, Vecto
     """The columns of `t_table` for each point, NaN where the data do not determine it."""
     solution = fit.solution
     unknown = np.where(solution.estimable(grid.functions), 0.0, np.nan)
-    std_error = std_errors(fit.covariance, solution.whiten(grid.functions))
+    std_error = fit.covariance.std_errors(solution.whiten(grid.functions))
     estimate = solution.estimate(grid.functions) + grid.offsets
     return t_table(estimate + unknown, std_error + unknown, fit.covariance.df, level)
 

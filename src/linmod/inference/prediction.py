@@ -11,11 +11,10 @@ from linmod.arrays import Mask, Vector
 from linmod.data.ids import naming_rows
 from linmod.data.source import Batch, RowColumns, RowFrame, Source
 from linmod.design.learn import columns_of
+from linmod.design.request import expression_for
 from linmod.design.selection import Selection, checked_weights, complete_rows
 from linmod.errors import choose, counted, warn
 from linmod.fit import Covariance, Fit, batch_rows
-from linmod.fitting import expression_for
-from linmod.inference.covariance import std_errors
 from linmod.inference.distributions import check_level, t_critical
 from linmod.inference.new_data import estimable, id_in, needed_columns, new_rows, predictor_nodes
 from linmod.rows import Rows
@@ -43,7 +42,7 @@ class _Intervals:
         if covariance.middle is None:
             variance = covariance.scale * rows.reach
         else:
-            variance = std_errors(covariance, rows.whitened().T) ** 2
+            variance = covariance.std_errors(rows.whitened().T) ** 2
         if self.noise:
             with np.errstate(divide="ignore"):
                 variance = variance + self.noise / (1.0 if selection.precision is None else selection.precision)

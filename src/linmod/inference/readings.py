@@ -10,7 +10,7 @@ from functools import reduce
 import numpy as np
 
 from linmod.arrays import Mask, Vector
-from linmod.design.design import fully_coded
+from linmod.design.building import fully_coded
 from linmod.design.variables import Categorical, Numeric
 from linmod.errors import LinmodError
 from linmod.fit import Fit
@@ -18,7 +18,6 @@ from linmod.formula.terms import Term
 from linmod.formula.tree import quote_name
 from linmod.inference.anova import containing
 from linmod.inference.coefficients import t_table
-from linmod.inference.covariance import std_errors
 from linmod.inference.grid import coding_of, grid_estimates, reference_grid
 from linmod.inference.spans import is_evidence
 from linmod.inference.typical import inputs_of
@@ -164,7 +163,7 @@ def estimate_of(fit: Fit, function: Vector, level: float) -> Estimate:
     whitened, value = row @ solution.inverse, row @ solution.coefficients
     if fit.is_perfect and whitened.any():
         value = np.where(is_evidence(fit, value**2 / np.sum(whitened**2)), value, 0.0)
-    table = t_table(value, std_errors(fit.covariance, whitened), fit.covariance.df, level)
+    table = t_table(value, fit.covariance.std_errors(whitened), fit.covariance.df, level)
     return Estimate(*(float(table[name][0]) for name in ("estimate", "conf_low", "conf_high")))
 
 

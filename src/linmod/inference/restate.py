@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linmod.arrays import Matrix, Vector
-from linmod.design.design import Design, fully_coded
+from linmod.design.building import fully_coded
+from linmod.design.design import Design
 from linmod.fit import Fit
 from linmod.fitting import fit_request
 from linmod.formula.terms import Term

@@ -8,7 +8,8 @@ import numpy as np
 from linmod.arrays import Indices, Matrix, Vector, ones
 from linmod.rows import Rows
 from linmod.solver.dense import MOST_COMPILED
-from linmod.solver.matrix import Layout, ModelMatrix, Strip
+from linmod.solver.layout import Layout, Strip
+from linmod.solver.matrix import ModelMatrix
 
 _PIECE_CELLS = 1 << 18
 _FEWEST_ROWS = 256

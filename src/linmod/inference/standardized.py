@@ -10,7 +10,7 @@ from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.formula.tree import Call, Chain, Literal, Node
 from linmod.inference import coefficients
-from linmod.inference.covariance import std_errors, with_covariance
+from linmod.inference.covariance import with_covariance
 from linmod.inference.grid import coding_of
 from linmod.inference.restate import Change, Restatement, refit_with
 from linmod.inference.typical import means_and_spreads
@@ -33,7 +33,7 @@ def standardized(fit: Fit, level: float = 0.95) -> dict[str, Any]:
     else:
         # Taking the response's mean away lowers only the coefficients that make up the constant.
         estimate = solution.estimate(functions) - mean * (functions @ ones)
-        std_error = std_errors(fit.covariance, solution.whiten(functions))
+        std_error = fit.covariance.std_errors(solution.whiten(functions))
         estimate[solution.aliased] = std_error[solution.aliased] = np.nan
         table = {
             "term": design.names,

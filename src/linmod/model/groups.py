@@ -12,7 +12,7 @@ from linmod.data.inputs import as_source
 from linmod.data.output import Table
 from linmod.data.source import Source
 from linmod.data.stores import PandasStore
-from linmod.fitting import request_for, with_roles
+from linmod.design.request import request_for, with_roles
 from linmod.present import groups as present
 
 if TYPE_CHECKING:

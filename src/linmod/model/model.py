@@ -5,9 +5,9 @@ from typing import Any
 
 from linmod.data.ids import id_column
 from linmod.data.inputs import as_source
-from linmod.design.request import ROLES
+from linmod.design.request import ROLES, request_for, with_roles
 from linmod.errors import LinmodError, suggestion, warn
-from linmod.fitting import fit_request, request_for, with_roles
+from linmod.fitting import fit_request
 from linmod.formula import rewrite
 from linmod.inference.covariance import checked_kind, with_covariance
 from linmod.model.diagnostics import DiagnosticMethods

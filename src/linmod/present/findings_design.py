@@ -53,6 +53,8 @@ def collinearity(fit: Fit, chosen: float | None) -> Finding:
         return _on_collinearity("ok", "Predictors overlap, but do no harm", text, terms=terms, evidence=evidence)
     if others_above := [each.term for each in high if each is not worst]:
         text += f" Also above {number(limit)}: {names(others_above)}."
+    if worst is not high[0]:
+        text += f" {high[0].term} has a higher VIF, but is estimated precisely all the same."
     text += " Their separate coefficients are unsteady; predictions are not harmed. Drop one, or combine them."
     status: Status = "problem" if worst.vif > overlap.SERIOUS and not worst.is_precise else "warning"
     is_in_product = any(worst.term in term and len(term) > 1 for term in fit.design.terms.terms)

@@ -8,7 +8,8 @@ import numpy as np
 
 from linmod.arrays import Vector
 from linmod.data.source import Batch
-from linmod.design.design import Design, build
+from linmod.design.building import build
+from linmod.design.design import Design
 from linmod.design.request import Request
 from linmod.design.selection import Tally, complete_rows
 from linmod.design.variables import Categorical, Numeric, Variable

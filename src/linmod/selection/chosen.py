@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from linmod.arrays import Indices, Matrix
-from linmod.design.design import Design, build, fully_coded
+from linmod.design.building import build, fully_coded
+from linmod.design.design import Design
 from linmod.design.request import Request
 from linmod.design.variables import Numeric
 from linmod.fit import Covariance, Fit

@@ -9,10 +9,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from linmod.arrays import Indices
+from linmod.design.request import expression_for
 from linmod.design.selection import Selection
 from linmod.errors import LinmodError, counted
 from linmod.fit import Fit
-from linmod.fitting import expression_for
 from linmod.formula.tree import Node
 from linmod.inference.grouping import Grouping
 from linmod.inference.options import check_count

@@ -15,7 +15,7 @@ from typing import TypeAlias
 import numpy as np
 
 from linmod.arrays import Indices, Mask, Matrix
-from linmod.design.design import fully_coded
+from linmod.design.building import fully_coded
 from linmod.design.learn import columns_of, learn
 from linmod.design.variables import Categorical, Variable
 from linmod.errors import LinmodError

@@ -4,7 +4,8 @@ import numpy as np
 
 from linmod.arrays import Indices, Matrix, Vector
 from linmod.solver.dense import Dense
-from linmod.solver.matrix import CrossParts, ModelMatrix
+from linmod.solver.layout import CrossParts
+from linmod.solver.matrix import ModelMatrix
 
 _MOST_AT_ONCE = 16  # with more folds, picking each row's weights is cheaper than applying every fold's
 _MOST_COMPILED = 128  # folds; with more, the kernel's blocks hold too few rows of each

@@ -23,7 +23,7 @@ from linmod.selection.folds import Folds
 from linmod.selection.pool import Pool
 from linmod.selection.sample import Sample
 from linmod.solver.dense import Dense
-from linmod.solver.matrix import CrossParts, add_parts, grid
+from linmod.solver.layout import CrossParts, add_parts, grid
 from linmod.solver.triangle import cholesky_in_order, solve_upper
 
 _MOST_GROWTH = 1e5  # a larger VIF, or 1 / (1 − R²), would cost plain cross-products their 11th digit

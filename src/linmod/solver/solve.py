@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linmod.arrays import EPSILON, Fold, Indices, Mask, Matrix, Vector
-from linmod.solver.matrix import Layout, Problem, grid
+from linmod.solver.layout import Layout, grid
+from linmod.solver.matrix import Problem
 from linmod.solver.refinement import refined
 from linmod.solver.solution import Shift, Solution
 from linmod.solver.triangle import cholesky_in_order, invert_upper, solve_upper

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from linmod.arrays import Fold, Indices, Matrix
-from linmod.solver.matrix import CrossParts, Layout, Problem, add_parts
+from linmod.solver.layout import CrossParts, Layout, add_parts
+from linmod.solver.matrix import Problem
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from linmod.design.building import fully_coded
 from linmod.design.contrasts import contrasts
-from linmod.design.design import Design, fully_coded
+from linmod.design.design import Design
 from linmod.design.variables import Categorical, Variable
 
 
