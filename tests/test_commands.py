@@ -40,8 +40,8 @@ def test_no_output_replaces_the_file_behind_stdin(tmp_path, name, option, file):
     assert done.returncode == 1 and "is an input" in done.stderr and path.read_text() == text
 
 
-def test_a_process_keeps_all_of_numpy_and_its_garbage_collector():
+def test_a_command_loads_only_what_it_needs_and_keeps_the_garbage_collector():
     script = """import gc, sys; from linmod.cli.startup import load_for
-load_for(["fit"]); import numpy.testing
-numpy.testing.assert_equal(gc.isenabled(), True); assert "matplotlib" not in sys.modules"""
+load_for(["fit"])
+assert gc.isenabled() and "matplotlib" not in sys.modules"""
     subprocess.run([sys.executable, "-c", script], check=True)

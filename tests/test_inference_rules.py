@@ -217,6 +217,7 @@ def test_errors_survive_units_in_which_variances_overflow(options):
     extreme = MIXED.with_columns(pl.col("x") * 1e-100, pl.col("y") * 1e100)
     plain, scaled = (lm("y ~ x + g", rows, **options).slopes("x")["std_error"][0] for rows in (MIXED, extreme))
     assert scaled == pytest.approx(plain * 1e200)
+    assert lm("y ~ x + g", extreme, **options).tidy()["std_error"][1] == pytest.approx(scaled)
 
 
 @pytest.mark.parametrize("cluster", ["gappy > 50", "sparse", "round(gappy)"])

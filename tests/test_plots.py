@@ -14,7 +14,6 @@ import pytest
 from drawn import marks, points, texts
 from hypothesis import given
 from hypothesis import strategies as st
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from support import assert_close, data, run_cli
 
@@ -23,7 +22,6 @@ from linmod import LinmodError, lm, plot
 from linmod.cli import plots as command
 from linmod.present.plots import KINDS, render
 from linmod.present.plots.axes import ShortNumbers
-from linmod.present.plots.figure import new_figure
 from linmod.views import clouds
 from linmod.views.bins import Bins
 
@@ -323,20 +321,6 @@ def test_ticks_look_the_same_once_they_are_asked_for_and_can_be_restyled(savings
     assert (_pixels(figure) == stamped).all()
     labels[1].set_color("#FF00FF")
     assert 0 < (_pixels(figure) != stamped).any(axis=2).sum() < 200
-
-
-@pytest.mark.parametrize("text", ["Straße ±0.5 √σ jy", "$x^2$", "שלום", "e\u0301"])
-@pytest.mark.parametrize("angle", [0, 90])
-def test_letters_stand_where_matplotlib_puts_them(text, angle):
-    def ink(figure):
-        figure.text(0.5, 0.5, text, rotation=angle, ha="center", size=14)
-        rows, columns = np.nonzero(_pixels(figure)[..., 0] < 128)
-        return [rows.min(), rows.max(), columns.min(), columns.max()]
-
-    plain = Figure(figsize=(3, 3), dpi=100)
-    FigureCanvasAgg(plain)
-    with matplotlib.rc_context({"text.hinting": "none"}):
-        np.testing.assert_allclose(ink(new_figure(216, 216)), ink(plain), atol=2)
 
 
 def test_a_new_title_stands_above_the_subtitle(savings):

@@ -85,6 +85,10 @@ class Source(ABC):
     def beside(self, table: RowFrame) -> Any:
         """All the data with the columns of a `per_row` result after it, as the caller's kind of frame."""
 
+    def fingerprints(self) -> list[tuple[int, str]]:
+        """The size and SHA-256 of each of `paths`, as it was read."""
+        return []
+
     def unwatched(self, after_checking: Sequence[str] = ()) -> "Source":
         """The same rows, no longer checked for edits: for the passes of one call, which nobody can edit between."""
         return self

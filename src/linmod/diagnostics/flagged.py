@@ -20,6 +20,7 @@ from linmod.rows import Rows
 Cutoff: TypeAlias = float | Literal["textbook"] | None
 
 MOST_LISTED = 1000
+_GLIMPSE = 2048
 
 
 def checked_cutoff(name: str, value: object, textbook: float) -> float | None:
@@ -60,11 +61,17 @@ def outlier_limit(fit: Fit, level: float = SIGNIFICANCE) -> float:
     return float(t_critical(1 - level / fit.nobs, fit.df_residual - 1))
 
 
+def _bar(keys: Vector, most: int) -> float:
+    """The least of the `most` largest keys, if there are so many."""
+    known = keys[keys == keys]
+    return float(np.partition(known, -most)[-most]) if len(known) >= most > 0 else -np.inf
+
+
 def largest(keys: Vector, most: int | None) -> Indices:
     """The places of the largest keys, largest first. Ties keep their order, and NaN is left out."""
-    places = np.flatnonzero(keys == keys)
-    if most is not None and len(places) > most:
-        places = np.flatnonzero(keys >= np.partition(keys[places], -most)[-most])
+    places = np.flatnonzero(keys >= (-np.inf if most is None else _bar(keys[:_GLIMPSE], most)))
+    if most is not None and len(places) > most:  # few keys beat the best of the first ones
+        places = places[keys[places] >= _bar(keys[places], most)]
     return places[np.argsort(-keys[places], kind="stable")[:most]]
 
 

@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from linmod.arrays import Indices, Mask, Vector
-from linmod.diagnostics import flagged
+from linmod.diagnostics.flagged import largest
 from linmod.views.bins import Bins
 
 MOST_POINTS = 5000
 EXTREMES = 25  # kept at each end of each axis
 SHAPE = (160, 128)
 FINE = 4096  # cells along an axis whose quantiles are wanted
-
-_GLIMPSE = 2048
 
 
 class Scatter(NamedTuple):
@@ -104,11 +102,3 @@ def _kept(points: Points, rows: int, bins: Bins | None, marked: Indices) -> Poin
     axes = [points.y] if bins.y.most >= FINE else [points.x, points.y]  # no level is more extreme than another
     ends = [largest(signed, EXTREMES) for values in axes for signed in (values, -values)]
     return points.take(np.unique(np.concatenate([*ends, points.places(marked)])))
-
-
-def largest(values: Vector, count: int) -> Indices:
-    """`flagged.largest`, sped up: few later values beat the best of the first ones, so only those are sorted."""
-    head = flagged.largest(values[:_GLIMPSE], count)
-    bar = values[head[-1]] if len(head) == count else -np.inf
-    places = np.concatenate([head, _GLIMPSE + np.flatnonzero(values[_GLIMPSE:] > bar)])
-    return np.asarray(places[flagged.largest(values[places], count)])

@@ -7,12 +7,12 @@ import numpy as np
 
 from linmod.arrays import Indices, Vector
 from linmod.diagnostics.assessment import Assessment
-from linmod.diagnostics.flagged import Cutoffs
+from linmod.diagnostics.flagged import Cutoffs, largest
 from linmod.diagnostics.influence import Influence, Scale, has_residuals
 from linmod.fit import Fit
 from linmod.inference.rowwise import copies
 from linmod.rows import Rows
-from linmod.views.clouds import Cloud, Scatter, largest
+from linmod.views.clouds import Cloud, Scatter
 
 Key = TypeVar("Key", bound=Hashable)
 

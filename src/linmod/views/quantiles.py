@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from linmod.arrays import Mask, Vector
-from linmod.views.clouds import EXTREMES, Cloud, Points, largest
+from linmod.diagnostics.flagged import largest
+from linmod.views.clouds import EXTREMES, Cloud, Points
 
 _MIDDLE_POINTS = 400
 

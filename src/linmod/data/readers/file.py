@@ -1,5 +1,6 @@
 """A data file's bytes: unpacked, recognised, and the same each time that they are read."""
 
+import hashlib
 import importlib
 import io
 import os
@@ -89,6 +90,13 @@ class DataFile:
     def size(self) -> int:
         """In bytes, before any unpacking."""
         return self._stamp[0] if self._stamp else len(self.held or b"")
+
+    def fingerprint(self) -> tuple[int, str]:
+        """The size and SHA-256 of the bytes that were read: they are either held, or an error if they have changed."""
+        if self.held is not None or self.path is None:
+            return len(self.held or b""), hashlib.sha256(self.held or b"").hexdigest()
+        with self.reading(), self.path.open("rb") as stream:
+            return self.path.stat().st_size, hashlib.file_digest(stream, "sha256").hexdigest()
 
     def verify(self) -> None:
         if self._stamp is not None and self.path is not None and stamp(self.path) != self._stamp:

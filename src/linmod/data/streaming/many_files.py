@@ -166,6 +166,10 @@ class OfFiles(Source):
         self.variable_labels = first.table.variable_labels
         self.parses_text = all(isinstance(shard, TextShard) for shard in table.shards)
 
+    def fingerprints(self) -> list[tuple[int, str]]:
+        with self.table.stamps.unchanged():
+            return [shard.table.file.fingerprint() for shard in self.table.shards]
+
     def over(self, table: ShardedTable) -> Self:
         """The same kind of source for another reading of the files."""
         return type(self)(table)  # type: ignore[call-arg]

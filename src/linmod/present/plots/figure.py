@@ -3,16 +3,14 @@
 import io
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import matplotlib
-from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from linmod.data.writing import PathLike, atomic_output, output_path
 from linmod.errors import LinmodError, choose
-from linmod.present.plots.glyphs import Lettering
 
 FORMATS = ("png", "svg", "pdf")
 DPI = 150
@@ -26,9 +24,6 @@ _UNDATED: dict[str, dict[str, Any]] = {
 
 class Plot(Figure):
     """A Matplotlib figure that shows itself in a notebook, and from a script with `show()`."""
-
-    def draw(self, renderer: RendererBase) -> None:
-        super().draw(cast(RendererBase, Lettering(renderer)))
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         return render(self, "png", 200), {"width": round(100 * self.get_figwidth())}

@@ -5,9 +5,9 @@ from functools import cache
 from typing import Any
 
 from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font, LoadFlags
 
 from linmod.present import phrases
-from linmod.present.plots.glyphs import glyph
 
 FAMILY = "DejaVu Sans"  # comes with Matplotlib
 _FALLBACKS = (
@@ -26,7 +26,7 @@ def plain(text: str) -> str:
 
 def literal(text: str = "", bold: bool = False) -> dict[str, Any]:
     """The properties that make Matplotlib draw this text as it is, in fonts that have its letters."""
-    if text.isascii() or all(glyph(_font_file(bold), char) for char in text if char != "\n"):
+    if text.isascii() or all(_font(bold).get_char_index(ord(char)) for char in text if char != "\n"):
         fonts = {"family": [FAMILY, "sans-serif"], "weight": "bold" if bold else "normal"}
     else:
         fonts = {"family": _families(), "weight": "normal"}  # few of the other fonts have a bold
@@ -40,18 +40,24 @@ def _families() -> list[str]:
 
 
 @cache
-def _font_file(bold: bool) -> str:
-    return font_manager.findfont(font_manager.FontProperties(family=[FAMILY], weight="bold" if bold else "normal"))
+def _font(bold: bool) -> FT2Font:
+    font = FT2Font(
+        font_manager.findfont(font_manager.FontProperties(family=[FAMILY], weight="bold" if bold else "normal"))
+    )
+    font.set_size(100, 72)
+    return font
 
 
 @cache
 def _advance(char: str, bold: bool) -> float:
-    found = glyph(_font_file(bold), char)
-    return found.advance if found else 1.15
+    font = _font(bold)
+    if not font.get_char_index(ord(char)):
+        return 1.15
+    return float(font.load_char(ord(char), LoadFlags.NO_HINTING).linearHoriAdvance) / 65536 / 100
 
 
 def width(text: str, size: float, bold: bool = False) -> float:
-    """In points, with a little to spare for a viewer's own fonts."""
+    """In points, with a little to spare for letters that are snapped to pixels."""
     return 1.03 * size * max(sum(_advance(char, bold) for char in line) for line in text.split("\n"))
 
 

@@ -1,6 +1,5 @@
 """Where the rows came from: files by name and hash, never by their place on the author's disk."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,11 +9,8 @@ import numpy as np
 import polars as pl
 
 from linmod.data.datasets import DATASETS, dataset
-from linmod.data.files import FileSource
 from linmod.data.paths import Files
-from linmod.data.readers.file import DataFile
 from linmod.data.source import Source
-from linmod.data.streaming.many_files import OfFiles
 from linmod.errors import LinmodError, counted
 
 _LARGEST_EXAMPLE = 400
@@ -61,20 +57,7 @@ def origin_of(source: Source | None) -> Origin:
 
 
 def _hashed(source: Source, names: list[str]) -> tuple[File, ...]:
-    """Of the bytes that were fitted: a file is either held in memory, or an error if it has changed."""
-    if isinstance(source, FileSource):
-        return (_hash(source.table.file, names[0]),)
-    assert isinstance(source, OfFiles)
-    table = source.table
-    with table.stamps.unchanged():
-        return tuple(_hash(shard.table.file, name) for shard, name in zip(table.shards, names, strict=True))
-
-
-def _hash(file: DataFile, name: str) -> File:
-    if file.held is not None or file.path is None:
-        return File(name, len(file.held or b""), hashlib.sha256(file.held or b"").hexdigest())
-    with file.reading(), file.path.open("rb") as stream:
-        return File(name, file.path.stat().st_size, hashlib.file_digest(stream, "sha256").hexdigest())
+    return tuple(File(name, *found) for name, found in zip(names, source.fingerprints(), strict=True))
 
 
 def _pattern(names: list[str]) -> str:
