@@ -266,6 +266,14 @@ def test_results_stand_beside_the_data(tmp_path, streaming):
         assert_same(source.beside(added), expected)
 
 
+def test_a_column_with_a_late_word_is_copied_as_text(tmp_path, streaming):
+    notes = pl.col("z").round(3).cast(pl.String)
+    frame = table().with_columns(note=pl.when(pl.int_range(ROWS) < ROWS - 500).then(notes).otherwise(pl.lit("ask")))
+    source = as_source(written([frame], tmp_path, "csv"))
+    both = source.beside(source.per_row(["k"], lambda batch: {"k2": 2 * batch["k"]}))
+    assert_same(both, frame.with_columns(k2=2 * pl.col("k")))
+
+
 def test_values_for_each_row_and_rows_by_position(streaming):
     weights = table()["w"].to_numpy()
     assert_same_model(lm("y ~ x", table().lazy(), weights=weights), lm("y ~ x", table(), weights="w"))

@@ -45,6 +45,7 @@ class DelimitedTable(Table):
         decimal = options.decimal or ("." if dialect.sep == "," else decimal_mark(dialect.rows[:50]))
         self.conventions = Conventions(decimal, bool(options.decimal), dialect.sep != ";", options.dates)
         self._evidence: dict[str, Evidence] = {}
+        self._holds: dict[str, bool] = {}
         # What the first pass to the end shows:
         self._rows: int | None = None
         self._last: Sequence[Row] | None = None
@@ -99,8 +100,8 @@ class DelimitedTable(Table):
         `as_given` keeps integers and codes, and leaves doubtful columns as text instead of refusing them.
         """
         self.require_distinct(columns)
-        guesses = {} if as_given else self._guesses(columns, False)
-        guesses = {name: guess._replace(dtype=pl.Float64()) for name, guess in guesses.items()}
+        guesses = {name: guess._replace(dtype=pl.Float64()) for name, guess in self._guesses(columns, as_given).items()}
+        guesses = self._holding(guesses) if as_given else guesses
         readings = self._readings([name for name in columns if name not in guesses], as_given)
         for rows, found in self._parsed(columns, guesses):
             converted = []
@@ -113,6 +114,15 @@ class DelimitedTable(Table):
                     values = readings[name].convert(self.trimmed(name, values))
                 converted.append(self.finished(name, values.cast(pl.Float64) if name in guesses else values))
             yield pl.DataFrame(converted) if converted else pl.DataFrame(height=rows)
+
+    def _holding(self, guesses: Mapping[str, Guess]) -> dict[str, Guess]:
+        """Those that hold in the whole file, which is far quicker to try than to examine each cell as text."""
+        if untried := [name for name in guesses if name not in self._holds]:
+            failed: set[str] = set()
+            for _, found in self._parsed(untried, {name: guesses[name] for name in untried}):
+                failed.update(name for name, values in zip(untried, found, strict=True) if values.dtype == pl.String)
+            self._holds.update({name: name not in failed for name in untried})
+        return {name: each for name, each in guesses.items() if self._holds[name]}
 
     def _readings(self, names: Sequence[str], as_given: bool) -> dict[str, Reading]:
         if unknown := [name for name in names if name not in self._evidence and not self.is_text(name)]:
