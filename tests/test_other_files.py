@@ -106,6 +106,12 @@ def test_subtotals_and_a_sheet_of_notes(tmp_path):
         assert linmod.read(path).rows() == [tuple(row) for row in rows if row[0]]
 
 
+@pytest.mark.parametrize("cells", [[5, 6], ["1,5", "2,5"], ["$5", "$6"], [date(2024, 1, 1), date(2024, 1, 2)]])
+def test_a_short_first_sheet_of_values_is_no_note(tmp_path, cells):
+    path = workbook(tmp_path / "a.xlsx", first=[["y"], *zip(cells)], second=[["u", "v"], [1, 2]])
+    assert linmod.read(path).shape == (2, 1)
+
+
 WRITERS = {"a.parquet": CARS.write_parquet, "a.feather": CARS.write_ipc, "a.arrows": CARS.write_ipc_stream}
 
 

@@ -367,6 +367,9 @@ def test_a_sum_that_could_be_data_is_kept_with_a_warning(text):
         "firm,staff,sales\nShell,90,380.5\nTotal,101,263.2\nBP,67,241.4\nEni,32,132.5\n",
         "g,x,y\na,1234.5,77.25\n,1234.5,77.25\nb,3,4\n,3,4\n",
         "g,x,y\na,1,2\nb,2,1\nc,3,2\n,9000,8000\n",
+        "dose,y\n" + "".join(f"{0.1 * 2**i},{i}\n" for i in range(11)) + "204.8,\n",
+        "x,y\n1,3\n" + "".join(f"{2**i},{3 * 2**i}\n" for i in range(12)),
+        "surgery,days,age\ndistal,9,64\ndistal,3,48\nsubtotal gastrectomy,3,\n",
     ],
 )
 def test_data_is_not_taken_for_a_total(text):
@@ -380,6 +383,19 @@ def test_categories_named_like_totals_are_data(seed):
     counts = pl.DataFrame(rng.poisson(0.8, (100, 4)), list("abcd"))
     frame = counts.with_columns(pl.when(pl.Series(rng.random(100) > 0.1)).then("a"), kind=kinds)
     assert_frame_equal(parsed(frame.write_csv()), frame)
+
+
+def test_the_first_rows_show_what_a_frequent_label_means(monkeypatch):
+    text = "g,x\n" + "".join(f"a,{i}\nb,{100 + i}\nSubtotal,{100 + 2 * i}\n" for i in range(500))
+    with pytest.warns(LinmodWarning, match="left out"):
+        assert parsed(text).height == 1000
+    monkeypatch.setattr(DelimitedTable, "_gathered", Mock(side_effect=AssertionError))
+    with pytest.warns(LinmodWarning, match="row 3 .* kept, with others like it"):
+        assert open_table(DataFile("a.csv", held=text.replace("Subtotal", "Total").encode())).row_count == 1500
+
+
+def test_a_backslash_in_sound_csv_escapes_nothing():
+    assert parsed('dir,sep\n"C:\\a\\",","\n"b","y"\n').rows() == [("C:\\a\\", ","), ("b", "y")]
 
 
 @pytest.mark.parametrize("sep", [" ", ",", "\t"])

@@ -21,7 +21,7 @@ from linmod.data.readers.records import Block, Records, rewritten, split_rows
 from linmod.data.readers.spelling import CODE
 from linmod.data.readers.table import Column, Table
 from linmod.data.readers.text import Text
-from linmod.data.readers.totals import find_totals, judged_columns, may_have_totals
+from linmod.data.readers.totals import find_totals
 from linmod.errors import LinmodError
 from linmod.threads import ordered_map
 
@@ -85,12 +85,13 @@ class DelimitedTable(Table):
         """Look for totals once, when the last rows are known. Later passes leave them out."""
         if self._totals is not None:
             return False
-        self._totals, layout = np.empty(0, np.intp), self._dialect.layout
-        if may_have_totals(self._dialect.rows, self._last or [], layout, self.conventions.decimal):
-            names = list(self.places)
-            names = [names[j] for j in judged_columns(layout, self._width)]
-            cells = self._gathered(names, self._guesses(names, False))
-            self._totals = find_totals(list(cells.values()), self.file.name)
+
+        def load(places: list[int]) -> list[pl.Series]:
+            names = [name for name, j in self.places.items() if j in places]
+            return list(self._gathered(names, self._guesses(names, False)).values())
+
+        self._totals, dialect, decimal = np.empty(0, np.intp), self._dialect, self.conventions.decimal
+        self._totals = find_totals(dialect.rows, self._last or [], dialect.layout, decimal, load, self.file.name)
         return len(self._totals) > 0
 
     def batches(self, columns: Sequence[str], as_given: bool = False) -> Iterator[pl.DataFrame]:

@@ -71,7 +71,7 @@ def _end_of_records(block: bytes, sep: str) -> int:
 
 def split_rows(text: str, sep: str) -> Any:
     """A `csv.reader`, which forgives what Polars does not."""
-    if '\\"' in text:
+    if '\\"' in text and not Records(text.encode(), sep).has_regular_quotes:  # sound CSV has no escapes
         edge = rf"{re.escape(sep)}\r\n"
         field = rf"(?<![^{edge} ])(?:({_ESCAPED})|{_DOUBLED})(?![^{edge}])"
         text = re.sub(field, lambda found: found[0][:-1].replace('\\"', '""') + '"' if found[1] else found[0], text)

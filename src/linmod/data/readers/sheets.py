@@ -11,8 +11,9 @@ from linmod.data.readers.evidence import Conventions, decimal_mark
 from linmod.data.readers.file import DataFile
 from linmod.data.readers.layout import TOP_ROWS, Row, count_notes, find_layout
 from linmod.data.readers.options import ReadOptions
+from linmod.data.readers.spelling import is_measure
 from linmod.data.readers.table import Column, Table, pick
-from linmod.data.readers.totals import find_totals, judged_columns, may_have_totals
+from linmod.data.readers.totals import find_totals
 from linmod.errors import LinmodError, warn
 from linmod.threads import ordered_map
 
@@ -31,8 +32,8 @@ class _Sheet(NamedTuple):
 
     @property
     def is_notes(self) -> bool:
-        counts = [count for column in self.cells if (count := column.count())]
-        return len(counts) == 1 and counts[0] < _FEWEST_WORDS and not any(map(pl.Series.count, self.numbers))
+        cells, *others = [column.drop_nulls() for column in self.cells if column.count()]
+        return not others and 2 * sum(map(is_measure, cells[:_FEWEST_WORDS])) < len(cells) < _FEWEST_WORDS
 
 
 class SheetTable(Table):
@@ -49,10 +50,9 @@ class SheetTable(Table):
         notes = count_notes(last, first, layout, file.name)
         rows = slice(start, stop - notes)
         sheet = _Sheet(cells[rows], numbers[rows]).filter(is_filled[rows])
-        if may_have_totals(first, last[: len(last) - notes], layout, options.decimal):
-            totals = find_totals([sheet.cells.to_series(j) for j in judged_columns(layout, cells.width)], file.name)
-            sheet = sheet.filter(pl.repeat(True, sheet.cells.height, eager=True).scatter(totals, False))
-        self._cells, self._numbers = sheet
+        last = last[: len(last) - notes]
+        totals = find_totals(first, last, layout, options.decimal, lambda js: list(sheet.cells[:, js]), file.name)
+        self._cells, self._numbers = sheet.filter(pl.repeat(True, len(sheet.cells), eager=True).scatter(totals, False))
         self.name_columns(top[layout.header], [j for j, column in enumerate(self._cells) if not column.count()])
         # Where fractions were typed with a comma, a typed 1.500 may be a thousand.
         decimal = options.decimal or (None if decimal_mark(first[:50]) == "," else ".")

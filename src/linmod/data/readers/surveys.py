@@ -36,7 +36,7 @@ class SurveyTable(Table):
     def _read(self, reader: str, content: Any, **options: Any) -> tuple[pl.DataFrame, Any]:
         import pyreadstat
 
-        refusals = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError
+        refusals = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, TypeError, OverflowError
         if self.options.encoding:
             options["encoding"] = self.options.encoding
         with self.file.reading(*refusals, pl.exceptions.PolarsError):

@@ -7,7 +7,7 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,25 +28,48 @@ _UNDRESSED = {
     for decimal, group in ((".", ","), (",", "."))
 }
 _MOST_COLUMNS = 8  # of numbers, and of others
-_NEAR_ROWS, _SAMPLED_ROWS, _WINDOW = 12, 2000, 256
+_NEAR_ROWS, _SAMPLED_ROWS, _WINDOW = 12, 2000, 4096
+_MANY_USES = 6  # of a label in the first rows, which then show well enough what it means
 # How many digits of the sums must agree, for rows that are set apart by a label or an empty cell and for others.
 _SURE_IF_MARKED, _SURE = 2, 5
 _HINT_IF_MARKED, _HINT = 1, 2  # enough for a warning
+_NOTHING = np.empty(0, np.intp), ""
 
 
-def judged_columns(layout: Layout, width: int) -> list[int]:
-    others = sorted(set(range(width)).difference(layout.measured))
-    return [j for j in (*others[:_MOST_COLUMNS], *layout.measured[:_MOST_COLUMNS]) if j < width]
+def find_totals(
+    first: Sequence[Row],
+    last: Sequence[Row],
+    layout: Layout,
+    decimal: str | None,
+    load: Callable[[list[int]], Sequence[pl.Series]],
+    name: str,
+) -> Indices:
+    """The rows to leave out. Those and the doubtful get a warning. `load` gives whole columns, as numbers or cells."""
+    first, last = list(filter(any, first[: len(last)])), list(filter(any, last))
+    left_out, warning = _NOTHING
+    if len(last) < 3 or not first or not layout.measured:
+        return left_out
+    others = [j for j in range(len(first[0])) if j not in layout.measured]
+    places = [j for j in (*others[:_MOST_COLUMNS], *layout.measured[:_MOST_COLUMNS]) if j < len(first[0])]
+    if labels := _labels(first):
+        top = first[: 1 + max(i for i, row in enumerate(first) if not labels.keys().isdisjoint(row))]
+        left_out, warning = _judged([pl.Series([row[j] for row in top]) for j in places], name)
+    has_rare_label = any(labels[each] < _MANY_USES for each in _labels([first[0], *last[-3:]]))
+    if len(left_out) or has_rare_label or _may_end_in_sum(last, layout, decimal):
+        left_out, warning = _judged(load(places), name)
+    if warning:
+        warn(warning)
+    return left_out
 
 
-def may_have_totals(first: Sequence[Row], last: Sequence[Row], layout: Layout, decimal: str | None) -> bool:
-    """Whether the first or last rows of data have a total's label, or the very last looks like a sum."""
-    last = list(filter(any, last))
-    if len(last) < 3 or not layout.measured:
-        return False
-    cells = "\n".join(map("\n".join, [*first, *last])).lower()
-    if any(word in cells for word in ("total", "sum", "gesamt")) and re.search(_LABEL, cells):
-        return True
+def _labels(rows: Sequence[Row]) -> Counter[str]:
+    """The cells that are worded like a total's label."""
+    text = "\n".join(map("\n".join, rows)).lower()
+    has_word = any(word in text for word in ("total", "sum", "gesamt"))
+    return Counter(filter(re.compile(_LABEL).search, itertools.chain(*rows) if has_word else ()))
+
+
+def _may_end_in_sum(last: Sequence[Row], layout: Layout, decimal: str | None) -> bool:
     *above, end = last
     has_gap = filled(end) < max(map(filled, above[-3:]))
     if has_gap:  # subtotals would have the same
@@ -81,23 +104,23 @@ class _Sum(NamedTuple):
     is_unanimous: bool  # every number in the row is a sum
 
 
-def find_totals(columns: Sequence[pl.Series], name: str) -> Indices:
-    """The rows to leave out, given the `judged_columns` as numbers or cells. Those and the doubtful get a warning."""
+def _judged(columns: Sequence[pl.Series], name: str) -> tuple[Indices, str]:
+    """The rows to leave out, and the warning if one is due."""
     cells = [trimmed(raw) if raw.dtype == pl.String else raw for raw in columns]
     measured = [values for values in map(_as_numbers, cells) if values is not None]
     if not measured:
-        return np.empty(0, np.intp)
+        return _NOTHING
     blank = np.column_stack([each.is_null().to_numpy() for each in cells])
     words = [each for each in cells if each.dtype == pl.String] or [
         pl.Series("text", dtype=pl.String).clear(len(blank))
     ]
     labels = pl.select(pl.coalesce(pl.when(each.str.contains(_LABEL)).then(each) for each in words)).to_series()
-    says_so = labels.str.contains(f"(?i){_SURE_LABEL}").fill_null(False).to_numpy()
+    says_so = labels.str.contains(f"(?i)^{_SURE_LABEL}:?$").fill_null(False).to_numpy()
     is_declared = says_so & _have_gaps(blank, np.flatnonzero(says_so)).all()
     found = _believed(np.column_stack(measured), blank, labels, is_declared)
-    rows = np.array([each.row for each in found], np.intp)
     if not found:
-        return rows
+        return _NOTHING
+    rows = np.array([each.row for each in found], np.intp)
     has_gap = _have_gaps(blank, rows)
     if is_marked := (has_gap | labels.gather(rows).is_not_null().to_numpy()).all():
         digits = sum(each.digits for each in found)
@@ -108,13 +131,12 @@ def find_totals(columns: Sequence[pl.Series], name: str) -> Indices:
         is_sure = digits >= _SURE and len(measured) > 1 and all(each.is_unanimous for each in found)
     left_out = rows if is_sure else rows[is_declared[rows]]
     if len(left_out):
-        warn(f"{_named(left_out, labels)} of {name} was left out, as a total of other rows.")
-    elif digits >= (_HINT_IF_MARKED if is_marked else _HINT):
-        warn(
-            f"{_named(rows, labels)} of {name} equals the sum of other rows, but could be data, and was kept. "
-            "If it is a total, delete it or leave it out with subset."
-        )
-    return left_out
+        return left_out, f"{_named(left_out, labels)} of {name} was left out, as a total of other rows."
+    doubt = (
+        f"{_named(rows[:1], labels)} of {name} equals the sum of other rows, but could be data, and was kept"
+        f"{', with others like it' * (len(rows) > 1)}. If it is a total, delete it or leave it out with subset."
+    )
+    return left_out, doubt if digits >= (_HINT_IF_MARKED if is_marked else _HINT) else ""
 
 
 def _have_gaps(blank: Mask, rows: Indices) -> Mask:
@@ -171,20 +193,22 @@ def _sums(values: Matrix, may_be_sum: Mask, is_labelled: Mask, is_declared: Mask
     before = counted.cumsum(axis=0) - counted
     starts = np.zeros((3, *counted.shape[1:]))  # `before` at the three places, plus the totals found since
     found, candidates = list[_Sum](), np.flatnonzero(may_be_sum)
-    while len(rows := candidates[:_WINDOW]):
-        sums, terms = np.moveaxis(before[rows, None] - starts, 2, 0)  # by candidate, start and column
+    window, known = 1, np.maximum(is_known.sum(axis=1, keepdims=True), 1)
+    while len(rows := candidates[:window]):
+        sums, terms = (before[rows, None] - starts).transpose(2, 0, 1, 3)  # by candidate, start and column
         own, slack = values[rows, None], rounding * np.sqrt(terms) + noise
         agrees = is_known[rows, None] & (np.abs(sums - own) <= slack)
-        share = agrees.sum(axis=2) / np.maximum(is_known[rows].sum(axis=1, keepdims=True), 1)
+        share = agrees.sum(axis=2) / known[rows]
         is_sum = (agrees & (terms > 0) & (own != 0)).any(axis=2) & ((share >= 0.5) | is_labelled[rows, None])
         if not len(hits := np.flatnonzero(is_sum.any(axis=1) | is_declared[rows])):
-            candidates = candidates[_WINDOW:]
+            candidates, window = candidates[window:], min(4 * window, _WINDOW)
             continue
         # The more terms, the less a sum could be chance. That of one is only a tie, which data is full of.
         digits = np.log10(np.maximum(np.abs(own) / np.maximum(grain / 2, slack) * np.sqrt(terms / 2), 1))
-        digits *= agrees & (terms > 1)
+        is_doubling = (np.abs(own - 2 * values[rows - 1, None]) <= slack) & (terms > 2)  # 1, 1, 2, 4, 8 are all sums
+        digits *= agrees & (terms > 1) & (is_labelled[rows, None, None] | ~is_doubling)
         best = hits[0], np.where(is_sum, digits.sum(axis=2), -1)[hits[0]].argmax()
-        row, candidates = int(rows[hits[0]]), candidates[hits[0] + 1 :]
+        row, candidates, window = int(rows[hits[0]]), candidates[hits[0] + 1 :], 1
         follows_a_sum = bool(found) and found[-1].row == row - 1
         starts += counted[row]
         starts[: 2 if follows_a_sum else 1] = before[row] + counted[row]
