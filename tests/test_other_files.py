@@ -143,6 +143,16 @@ def test_a_broken_installation_is_not_blamed_on_the_file(monkeypatch, name, call
         linmod.read(FILES / name)
 
 
+def test_a_library_that_breaks_on_damage_is_reworded(monkeypatch, tmp_path):
+    path = tmp_path / "a.sav"
+    path.write_bytes((FILES / "survey.sav").read_bytes().replace(b"=income", b"=\0ncome"))
+    with pytest.raises(LinmodError, match="damaged"):
+        linmod.read(path)
+    monkeypatch.setattr("fastexcel.read_excel", Mock(side_effect=type("PanicException", (BaseException,), {})))
+    with pytest.raises(LinmodError, match="damaged"):
+        linmod.read(workbook(tmp_path / "a.xlsx", data=[["x"], [1]]))
+
+
 def test_a_workbook_named_csv_is_refused(tmp_path):
     with pytest.raises(LinmodError, match=r"an Excel workbook.*\.xlsx"):
         linmod.read(workbook(tmp_path / "a.csv", data=[["x"], [1]]))

@@ -385,12 +385,13 @@ def test_categories_named_like_totals_are_data(seed):
     assert_frame_equal(parsed(frame.write_csv()), frame)
 
 
-def test_the_first_rows_show_what_a_frequent_label_means(monkeypatch):
-    text = "g,x\n" + "".join(f"a,{i}\nb,{100 + i}\nSubtotal,{100 + 2 * i}\n" for i in range(500))
+@pytest.mark.parametrize("group", ["a,{}\nb,{}\nSubtotal,{}\n", "Subtotal,{2}\na,{0}\nb,{1}\n"])
+def test_the_first_rows_show_what_a_frequent_label_means(monkeypatch, group):
+    text = "g,x\n" + "".join(group.format(i, 100 + i, 100 + 2 * i) for i in range(500))
     with pytest.warns(LinmodWarning, match="left out"):
         assert parsed(text).height == 1000
     monkeypatch.setattr(DelimitedTable, "_gathered", Mock(side_effect=AssertionError))
-    with pytest.warns(LinmodWarning, match="row 3 .* kept, with others like it"):
+    with pytest.warns(LinmodWarning, match="kept, with others like it"):
         assert open_table(DataFile("a.csv", held=text.replace("Subtotal", "Total").encode())).row_count == 1500
 
 

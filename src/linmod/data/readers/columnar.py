@@ -11,7 +11,6 @@ from linmod.data.readers.options import ReadOptions
 from linmod.data.readers.table import Column, Table
 
 _SMALL_BYTES, _FEW_ROWS = 1 << 16, 10_000
-_REFUSALS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 class ColumnarTable(Table):
@@ -19,7 +18,7 @@ class ColumnarTable(Table):
         super().__init__(file, options)
         self._format = format
         self._frame: pl.DataFrame | None = None
-        with file.reading(*_REFUSALS):
+        with file.reading(pl.exceptions.PolarsError):
             # One query for a small file costs less than one each for its names, its length and its columns.
             is_small = file.held is not None and file.size <= _SMALL_BYTES
             if is_small and len(top := self._scan().head(_FEW_ROWS).collect()) < _FEW_ROWS:
@@ -37,7 +36,7 @@ class ColumnarTable(Table):
 
     @cached_property
     def row_count(self) -> int:
-        with self.file.reading(*_REFUSALS):
+        with self.file.reading(pl.exceptions.PolarsError):
             return int(self._scan().select(pl.len()).collect().item()) if self._frame is None else len(self._frame)
 
     def columns(self, names: Sequence[str], as_given: bool = False) -> list[Column]:
@@ -47,7 +46,7 @@ class ColumnarTable(Table):
     def _read(self, places: list[int]) -> list[pl.Series]:
         if self._frame is not None:
             return list(map(self._frame.to_series, places))
-        with self.file.reading(*_REFUSALS):
+        with self.file.reading(pl.exceptions.PolarsError):
             frame = self._scan().select(pl.nth(places)).collect()
         if self._format == "Arrow" and self.file.held is None:
             frame = copied(frame)  # Polars may map the file, which can be rewritten later

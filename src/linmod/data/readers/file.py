@@ -13,8 +13,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from polars.exceptions import PanicException
-
 from linmod.errors import LinmodError, listing, suggestion
 
 HELD_BYTES = 16 << 20  # a file up to this size is kept in memory, so later edits cannot affect a model
@@ -108,9 +106,11 @@ class DataFile:
         self.verify()
         try:
             yield
-        except (Exception, PanicException) as error:
-            self.verify()  # a change is the true cause of any error
-            if not isinstance(error, (OSError, *refusals)):
+        except BaseException as error:
+            is_panic = type(error).__name__ == "PanicException"  # each Rust library has its own, and it is no Exception
+            if is_panic or isinstance(error, Exception):
+                self.verify()  # a change is the true cause of any error
+            if not (is_panic or isinstance(error, (OSError, *refusals))):
                 raise
             if isinstance(error, OSError) and error.strerror:
                 raise LinmodError(f"cannot read {self.name}: {error.strerror}.") from None

@@ -39,7 +39,7 @@ class _Sheet(NamedTuple):
 class SheetTable(Table):
     def __init__(self, file: DataFile, options: ReadOptions) -> None:
         super().__init__(file, options)
-        with file.reading(fastexcel.FastExcelError, pl.exceptions.PanicException, remedy=_REMEDY):
+        with file.reading(fastexcel.FastExcelError, remedy=_REMEDY):
             cells, numbers = _chosen(file, options.sheet)
         top = _rows(cells.slice(options.skip or 0, TOP_ROWS))
         layout = find_layout(top, file.name, has_title=options.skip is None)

@@ -52,8 +52,9 @@ def find_totals(
     others = [j for j in range(len(first[0])) if j not in layout.measured]
     places = [j for j in (*others[:_MOST_COLUMNS], *layout.measured[:_MOST_COLUMNS]) if j < len(first[0])]
     if labels := _labels(first):
-        top = first[: 1 + max(i for i, row in enumerate(first) if not labels.keys().isdisjoint(row))]
-        left_out, warning = _judged([pl.Series([row[j] for row in top]) for j in places], name)
+        labelled = [i for i, row in enumerate(first) if not labels.keys().isdisjoint(row)]
+        top = first[: labelled[-1] + (labelled[0] > 0)]  # whole groups, whether totals stand below them or above
+        left_out, warning = _judged([pl.Series([row[j] for row in top], dtype=pl.String) for j in places], name)
     has_rare_label = any(labels[each] < _MANY_USES for each in _labels([first[0], *last[-3:]]))
     if len(left_out) or has_rare_label or _may_end_in_sum(last, layout, decimal):
         left_out, warning = _judged(load(places), name)
