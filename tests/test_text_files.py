@@ -399,6 +399,10 @@ def test_a_backslash_in_sound_csv_escapes_nothing():
     assert parsed('dir,sep\n"C:\\a\\",","\n"b","y"\n').rows() == [("C:\\a\\", ","), ("b", "y")]
 
 
+def test_a_backslash_and_a_later_inch_mark_join_no_rows():
+    assert parsed('dir,size\n"C:\\a\\",big\nb,5"\n').rows() == [("C:\\a\\", "big"), ("b", '5"')]
+
+
 @pytest.mark.parametrize("sep", [" ", ",", "\t"])
 def test_quotes_as_r_escapes_them(small_blocks, sep):
     words = ['5" pipe', 'say "hi"', f'a "b"{sep} c', "C:\\dir\\", '7"', "plain"] * 40

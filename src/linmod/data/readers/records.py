@@ -24,7 +24,7 @@ _LAST_BYTES = 1 << 16  # the last block has at least so many, to hold all the no
 _CACHED_BYTES = 1 << 20
 _ONE = np.uint64(1)
 # A field in quotes as CSV has it, and as R's write.table has it, with a backslash before each quote inside.
-_DOUBLED, _ESCAPED = r'"(?:[^"]++|"")*+"', r'"(?:[^"\\]++|\\"|\\)*"'
+_DOUBLED, _ESCAPED = r'"(?:[^"]++|"")*+"', r'"(?:[^"\\\n]++|\\"|\\)*"'
 
 
 class Block(NamedTuple):
