@@ -111,3 +111,17 @@ def test_a_long_search_reports_and_can_be_interrupted(monkeypatch, capsys):
 
     with pytest.raises(KeyboardInterrupt):
         subsets.best_subsets(fit._fit, None, None, interrupt)
+
+
+def test_a_copy_of_a_column_never_displaces_it(monkeypatch):
+    monkeypatch.delitem(sys.modules, "linmod.selection.compiled", raising=False)
+    for seed in range(30):
+        columns = dict(zip("yxzu", np.random.default_rng(seed).normal(size=(4, 40)), strict=True))
+        assert "I(2 * z)" not in lm("y ~ x + z + I(2 * z) + u", columns).best_subsets(3)["terms"].explode()
+
+
+def test_a_timestamp_does_not_stand_in_for_the_constant():
+    t, x, noise = np.random.default_rng(0).normal(size=(3, 40))
+    columns = {"y": 3 * t + x + noise, "t": t + 1.7e9, "x": x, "g": list("ab") * 20}
+    best = lm("y ~ 0 + t + x + I(2 * x) + g", columns).best_subsets(2, keep="t")
+    assert best["terms"][-1].to_list() == ["t", "g"]

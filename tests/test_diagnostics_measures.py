@@ -273,3 +273,15 @@ def test_gvif_is_a_ratio_of_determinants(formula):
         own = np.isin(kept, range(span.start, span.stop))
         inside, outside = (np.linalg.det(correlations[np.ix_(each, each)]) for each in (own, ~own))
         assert found == (pytest.approx(inside * outside / np.linalg.det(correlations)) if own.any() else None)
+
+
+@pytest.mark.parametrize("rows", [14, 200])
+def test_an_offset_in_an_interaction_changes_no_diagnostic(rows):
+    rng = np.random.default_rng(1)
+    t, z, y = rng.integers(-9, 9, rows), rng.normal(size=rows), rng.standard_t(1, rows)
+    columns = {"z": z, "y": y, "g": np.arange(rows) % 3, "w": rng.uniform(size=rows)}
+    near, far = (lm("y ~ z + factor(g) * t", columns | {"t": t + start}, weights="w") for start in (0, 1.7e9))
+    assert far.breusch_pagan().statistic == pytest.approx(near.breusch_pagan().statistic, rel=1e-5)
+    tables = (fit.robustness(leverage=1.5).filter(term="z") for fit in (near, far))
+    expected, found = (table.select("^.*without_flagged$").row(0) for table in tables)
+    assert found == pytest.approx(expected, rel=1e-5)

@@ -1,5 +1,6 @@
 """The model: inputs, rows, predictions, and independence from later edits."""
 
+import copy
 import datetime
 import gc
 import json
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import weakref
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -174,16 +176,19 @@ def test_an_empty_cell_has_no_prediction():
     assert predicted.to_list() == [pytest.approx(MIXED.filter(g="gamma", sparse="q")["y"].mean()), None]
 
 
-@pytest.mark.parametrize("wrap", [dict, pl.DataFrame, lambda columns: pd.DataFrame(columns, copy=False)])
+@pytest.mark.parametrize(
+    "wrap", [dict, pl.DataFrame, partial(pl.DataFrame, nan_to_null=True), partial(pd.DataFrame, copy=False)]
+)
 @pytest.mark.parametrize("rows", [50, 200_000])
-@pytest.mark.parametrize("gap", [False, True])
-def test_later_edits_never_change_an_answer(wrap, rows, gap):
+@pytest.mark.parametrize("first", [0, np.nan, 1e30])
+@pytest.mark.parametrize("negate", [False, True])
+def test_later_edits_never_change_an_answer(wrap, rows, first, negate):
     x, y = np.random.default_rng(0).normal(size=(2, rows))
-    x[0] = np.nan if gap else 0
+    x[0] = first
     frame = wrap({"x": x, "y": y})
-    fit = lm("y ~ x", frame)
-    before = fit.residuals().to_numpy().copy()
-    x[[1, 2]] = x[[2, 1]]
+    fit = copy.deepcopy(original := lm("y ~ x", frame))
+    before = original.residuals().to_numpy().copy()
+    x[[1, 2]] = -x[[1, 2]] if negate else x[[2, 1]]
     if rows == 50 or (isinstance(frame, pd.DataFrame) and pd.__version__ < "3"):  # these are copied
         assert_close(fit.residuals(), before)
     else:
@@ -199,6 +204,28 @@ def test_edits_through_a_frame_leave_the_model_alone(rows):
         before = fit.fitted()[0]
         (editable.loc if isinstance(editable, pd.DataFrame) else editable)[0, "x"] = 99.0
         assert fit.fitted()[0] == before
+
+
+@pytest.mark.parametrize("name", ["*", "^x$"])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Date, pl.Float32])
+def test_a_name_is_never_a_pattern(name, dtype):
+    x = pl.Series(np.arange(150_000) % 2).scatter(0, None).cast(dtype)
+    frame = pl.DataFrame({"y": np.arange(150_000) % 2 * 3.0, name: x})
+    for each in (frame, frame.to_pandas().astype({name: "category"})):
+        assert list(lm("y ~ .", each).coefficients.values()) == pytest.approx([0, 3])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_timestamp_stays_out_of_other_aliases(seed):
+    t, z, u, y = np.random.default_rng(seed).normal(size=(4, 300))
+    fit = lm("y ~ t + z + u + I(z + u)", frame := {"t": t + 1.7e9, "z": z, "u": u, "y": y})
+    assert fit.aliased == {"I(z + u)": {"z": 1, "u": 1}}
+    assert_close(fit.predict(frame), fit.fitted())
+
+
+def test_a_level_of_little_weight_is_not_aliased():
+    fit = lm("y ~ g", {"y": [1, 3, 5, 7, 9, 11], "g": list("aabbcc")}, weights=[1e-12, 1e-12, 1, 1, 1, 1])
+    assert list(fit.coefficients.values()) == pytest.approx([2, 4, 8])
 
 
 def test_pickle_and_update():

@@ -30,12 +30,9 @@ class Scorer:
     @cached_property
     def cell_form(self) -> CellForm | None:
         """(Z'WZ)⁻¹ by cell, where wide factors make that the faster way to leverage."""
-        inverse, triangle = self.solution.shifted_inverse, self.solution.triangle
-        if not self.design.layout.strips:
-            return None
-        form = inverse @ inverse.T
-        condition = (form.diagonal() * np.einsum("kj,kj->j", triangle, triangle)).max()
-        return CellForm.of(form, self.design.layout) if condition < _FORM_CONDITION else None
+        layout, inverse = self.design.layout, self.solution.shifted_inverse
+        is_usable = layout.strips and self.solution.inflation.max() < _FORM_CONDITION
+        return CellForm.of(inverse @ inverse.T, layout) if is_usable else None
 
 
 class Rows:

@@ -44,6 +44,7 @@ def to_value(series: pl.Series) -> Value:
         return _floats(series)
     if isinstance(dtype, pl.Boolean):
         return Logical(_floats(series))
+    name, series = series.name, series.alias("")  # Polars would read a name such as ^x$ as a pattern
     if isinstance(dtype, pl.Enum):
         return Factor(_codes(series), tuple(dtype.categories.to_list()), declared=True)
     if is_text(dtype):
@@ -56,7 +57,7 @@ def to_value(series: pl.Series) -> Value:
     if isinstance(dtype, pl.Time):
         return Time(_floats(series.to_physical()) / _PER_SECOND["ns"], "duration")
     raise LinmodError(
-        f"column {series.name!r} holds values of type {dtype}, which a model cannot use. "
+        f"column {name!r} holds values of type {dtype}, which a model cannot use. "
         "Convert it to numbers or text, or leave it out."
     )
 

@@ -112,4 +112,4 @@ def _level(category: object) -> str:
 
 def _decode(distinct: pl.Series, codes: Any) -> pl.Series:
     """The values that pandas codes stand for; -1 picks the null at the end."""
-    return distinct.extend_constant(None, 1).gather(codes.astype(np.int64))
+    return distinct.alias("").extend_constant(None, 1).gather(codes.astype(np.int64)).alias(distinct.name)

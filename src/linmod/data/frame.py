@@ -115,6 +115,9 @@ class FrameSource(Source):
         other.__dict__.update(self.__dict__)
         return other
 
+    def __deepcopy__(self, _: Any) -> "FrameSource":
+        return self  # a copy would share the columns' memory, and lose their checksums
+
     def __getstate__(self) -> dict[str, Any]:
         # Digests hold within one process only, so they are checked now and taken afresh later.
         self._verify(list(self.watch.checksums))
@@ -140,7 +143,7 @@ class FrameSource(Source):
 
     def _verify(self, columns: Sequence[str]) -> None:
         if self.row_count > HEAD_ROWS:  # shorter data is always a copy
-            self.watch.check(self._fetch(self.watch.due(columns)))
+            self.watch.check(self._fetch(self.watch.due(columns)), self.store.borrowed)
 
     def _map(self, columns: Sequence[str], task: Callable[[Batch], T], batch_rows: int) -> Iterator[T]:
         self._convert_whole(columns)

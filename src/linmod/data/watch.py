@@ -1,9 +1,8 @@
 """Notices edits to memory that the caller still holds, at the cost of reading it once."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,8 @@ from linmod.errors import LinmodError
 from linmod.threads import shared_map
 
 _PARALLEL_ROWS = 200_000
-_JOINED_ROWS = 65_536  # of a column in chunks, at a time
+_JOINED_ROWS = 524_288  # of a column with chunks or nulls, at a time
+_LARGEST_SUM = 1e12  # the rounding of a larger one would hide small edits
 _KEY_LENGTH = 8192  # BLAS splits longer sums among threads, and the rounding would then vary
 
 
@@ -37,9 +37,9 @@ class Watch:
         unseen = [name for name in (*columns, *self.from_the_start) if name not in self.checksums]
         return list(dict.fromkeys([*columns, *unseen] if self.is_borrowed else unseen))
 
-    def check(self, columns: Mapping[str, pl.Series]) -> None:
+    def check(self, columns: Mapping[str, pl.Series], is_shared: bool) -> None:
         series = list(columns.values())
-        found = shared_map(_checksum, series, any(len(each) >= _PARALLEL_ROWS for each in series))
+        found = shared_map(partial(_checksum, is_shared), series, any(len(each) >= _PARALLEL_ROWS for each in series))
         for name, checksum in zip(columns, found, strict=True):
             if self.checksums.setdefault(name, checksum) != checksum:
                 raise LinmodError(
@@ -70,22 +70,25 @@ def _keyed_sums(values: NDArray[Any], key: NDArray[Any]) -> tuple[Any, ...]:
 
 def _of_array(values: NDArray[Any]) -> Checksum:
     floats, words = _keys()
-    if values.dtype == np.float64 and math.isfinite(sum(sums := _keyed_sums(values, floats))):
+    is_double = values.dtype == np.float64
+    if is_double and np.abs(sums := _keyed_sums(values, floats)).max() < _LARGEST_SUM:
         return Checksum(hash(sums), True)
-    # NaN would hide the rest of its run, so sum the bits instead.
+    # NaN would hide the rest of its run, so sum the bits instead. Two flips of a top bit cancel, so signs go apart.
+    signs = _of_array(np.signbit(values)) if is_double else None
     raw = np.ascontiguousarray(values).view(np.uint8)
     whole = len(raw) // 8 * 8
     sums = _keyed_sums(raw[:whole].view(np.uint64), words)
-    return Checksum(hash((sums, raw[whole:].tobytes())), values.dtype.kind != "f")
+    return Checksum(hash((sums, signs, raw[whole:].tobytes())), values.dtype.kind != "f")
 
 
-def _checksum(series: pl.Series) -> Checksum:
-    """Only a column of plain numbers can share a NumPy array's memory; any other needs no digest."""
-    dtype = series.dtype
-    if series.null_count() or not (type(dtype) in NUMPY_TYPES or dtype.is_temporal()):
-        return Checksum(0, not series.null_count() and not dtype.is_float())
-    plain = series.to_physical() if dtype.is_temporal() else series
-    if plain.n_chunks() == 1:
+def _checksum(is_shared: bool, series: pl.Series) -> Checksum:
+    """Only a column of plain numbers can share a NumPy array's memory, which it may do under a mask of nulls too."""
+    dtype, nulls = series.dtype, series.null_count()
+    if (nulls and not is_shared) or not (type(dtype) in NUMPY_TYPES or dtype.is_temporal()):
+        return Checksum(0, not nulls and not dtype.is_float())
+    plain = series.alias("").to_physical() if nulls or dtype.is_temporal() else series
+    if plain.n_chunks() == 1 and not nulls:
         return _of_array(plain.to_numpy())
-    runs = [_of_array(plain.slice(start, _JOINED_ROWS).to_numpy()) for start in range(0, len(plain), _JOINED_ROWS)]
-    return Checksum(hash(tuple(runs)), all(run.complete for run in runs))
+    parts = (plain.slice(start, _JOINED_ROWS) for start in range(0, len(plain), _JOINED_ROWS))
+    runs = [_of_array((part.fill_null(0) if nulls else part).to_numpy()) for part in parts]
+    return Checksum(hash(tuple(runs)), not nulls and all(run.complete for run in runs))

@@ -7,19 +7,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linmod.arrays import Mask, Matrix, Vector
+from linmod.arrays import EPSILON, Mask, Matrix, Vector
 from linmod.fit import Fit
 from linmod.inference.rowwise import copies
 from linmod.rows import Rows
+from linmod.solver.dense import Dense
 from linmod.solver.layout import CrossParts, add_parts, grid
+from linmod.solver.matrix import ModelMatrix
 from linmod.solver.solution import Solution
 
 SINGULAR = 1e-9  # a share of a sum of squares that cross-products cannot tell from zero
+_MOST_INFLATION = 1e6
+
+
+def cross_parts(solution: Solution, matrix: ModelMatrix, weights: Vector | None, extra: list[Vector]) -> CrossParts:
+    """Of [Z extra], or of [Q extra] where those would lose too many digits on the way to Q."""
+    if solution.inflation.max(initial=0) < _MOST_INFLATION:
+        return matrix.cross(weights, extra)
+    columns = [*matrix.times(solution.shifted_inverse), *extra]
+    return [Dense(matrix.size, columns, np.zeros(len(columns))).cross(weights)]
+
+
+def assembled(fit: Fit, parts: CrossParts) -> tuple[Matrix, Matrix]:
+    """The matrix of `cross_parts`, and the weights that turn its own columns into Q."""
+    if fit.solution.inflation.max(initial=0) < _MOST_INFLATION:
+        return fit.design.layout.assemble(parts), fit.solution.shifted_inverse
+    return parts[0], np.eye(fit.solution.rank)
 
 
 @dataclass(frozen=True, eq=False)
 class Removed:
-    """The cross-products of [Z e] over some rows. Adding two merges them."""
+    """The `cross_parts` of the columns and the residuals over some rows. Adding two merges them."""
 
     count: float = 0.0
     parts: CrossParts | None = None
@@ -29,7 +47,8 @@ class Removed:
         if not len(places := np.flatnonzero(chosen)):
             return Removed()
         weights, counts = rows.selection.weights, copies(rows)
-        parts = rows.matrix.part(places).cross(None if weights is None else weights[places], [rows.residuals[places]])
+        matrix, weights = rows.matrix.part(places), None if weights is None else weights[places]
+        parts = cross_parts(rows.solution, matrix, weights, [rows.residuals[places]])
         return Removed(len(places) if counts is None else float(counts[places].sum()), parts)
 
     def __add__(self, other: "Removed") -> "Removed":
@@ -69,9 +88,9 @@ def without_rows(fit: Fit, removed: Removed) -> Change:
     solution, rank = fit.solution, fit.solution.rank
     if removed.parts is None:
         return Change(np.zeros(rank), solution.rss, fit.df_residual, np.empty((rank, 0)), np.empty((rank, 0)))
-    cross = fit.design.layout.assemble(removed.parts)
+    cross, whiten = assembled(fit, removed.parts)
     touched = np.flatnonzero(cross.diagonal()[:-1])  # a few rows touch few of a wide factor's columns
-    whiten, block = solution.shifted_inverse[touched], cross[grid(touched, touched)]
+    whiten, block = whiten[touched], cross[grid(touched, touched)]
     if 2 * len(touched) < rank:
         basis, triangle = np.linalg.qr(whiten.T)
         shares, turn = np.linalg.eigh(triangle @ block @ triangle.T)
@@ -79,7 +98,7 @@ def without_rows(fit: Fit, removed: Removed) -> Change:
     else:
         shares, directions = np.linalg.eigh(whiten.T @ block @ whiten)
     # The removed rows held these shares of what the data say along each direction.
-    real = 1 - shares > SINGULAR
+    real = 1 - shares > SINGULAR + 100 * EPSILON * np.sqrt(solution.inflation.max(initial=0))
     widening = directions[:, real] * np.sqrt(np.maximum(shares[real], 0) / (1 - shares[real]))
     score = -cross[touched, -1] @ whiten  # the residuals were orthogonal to Q over all rows
     step = score + widening @ (score @ widening)

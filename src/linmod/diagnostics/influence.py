@@ -13,7 +13,6 @@ from linmod.arrays import EPSILON, Vector
 from linmod.data.source import RowFrame
 from linmod.fit import Fit
 from linmod.inference.distributions import t_p_value
-from linmod.inference.measures import column_inflation
 from linmod.inference.rowwise import Multiplier, pieces, score_factors
 from linmod.rows import Rows
 from linmod.solver.solution import Solution
@@ -32,7 +31,7 @@ class Scale:
     @staticmethod
     def of(fit: Fit) -> "Scale":
         solution = fit.solution
-        inflation = column_inflation(solution).sum()
+        inflation = solution.inflation.sum()
         rss = solution.rss if has_residuals(fit) else math.nan
         return Scale(rss, fit.df_residual, solution.rank, min(50 * EPSILON * float(inflation), 1e-9))
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from linmod.arrays import Vector
-from linmod.diagnostics.changes import SINGULAR, inverse_root
+from linmod.diagnostics.changes import SINGULAR, assembled, cross_parts, inverse_root
 from linmod.diagnostics.curvature import bends, f_statistic
 from linmod.diagnostics.patterns import fitted_axis, patterns
 from linmod.errors import LinmodError, counted
@@ -31,26 +31,26 @@ def require_residuals(fit: Fit, test: str, least_df: int = 1) -> None:
 def breusch_pagan(fit: Fit) -> TestResult:
     """Koenker's form: n R² of the squared weighted residuals on the model's columns and a constant."""
     require_residuals(fit, "the Breusch-Pagan test")
-    n, solution, layout = fit.nobs, fit.solution, fit.design.layout
-    mean, whiten = solution.rss / n, solution.shifted_inverse
+    n, solution, mean = fit.nobs, fit.solution, fit.solution.rss / fit.nobs
 
     def excess(rows: Rows) -> Vector:
         return rows.weighted_residuals**2 / mean - 1
 
     def crossed(rows: Rows) -> CrossParts:
-        return rows.matrix.cross(copies(rows), [np.ones(rows.selection.size), excess(rows)])
+        return cross_parts(solution, rows.matrix, copies(rows), [np.ones(rows.selection.size), excess(rows)])
 
     def against(rows: Rows) -> Vector:
         weighted = scaled(values := excess(rows), copies(rows))
         return np.append(rows.matrix.transposed_times(weighted), np.dot(weighted, values))
 
-    if layout.intercept and fit.design.request.weights is None:  # then the fit's own factor serves
+    if fit.design.layout.intercept and fit.design.request.weights is None:  # then the fit's own factor serves
         sums = fit.fold(against, add)
-        effects, total, df = whiten.T @ sums[:-1], sums[-1], solution.rank - 1
+        effects, total, df = solution.shifted_inverse.T @ sums[:-1], sums[-1], solution.rank - 1
     else:
-        basis = np.zeros((solution.width + 2, solution.rank + 2))
+        cross, whiten = assembled(fit, fit.fold(crossed, add_parts))
+        basis = np.zeros((len(cross), solution.rank + 2))
         basis[:-2, :-2], basis[-2:, -2:] = whiten, np.eye(2)
-        cross = basis.T @ layout.assemble(fit.fold(crossed, add_parts)) @ basis
+        cross = basis.T @ cross @ basis
         root = inverse_root(cross[:-1, :-1], cross.diagonal()[:-1])[0]
         effects, total, df = cross[-1, :-1] @ root, cross[-1, -1], root.shape[1] - 1
     if df < 1:

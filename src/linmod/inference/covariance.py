@@ -17,7 +17,6 @@ from linmod.errors import LinmodError, choose
 from linmod.fit import Covariance, Fit
 from linmod.formula.tree import Name, Node, deparse
 from linmod.inference.grouping import Grouping
-from linmod.inference.measures import column_inflation
 from linmod.inference.newey_west import newey_west_middle
 from linmod.inference.options import check_count
 from linmod.inference.rowwise import or_ones, pieces, scaled, score_factors, sums_by_group
@@ -144,7 +143,7 @@ def _independent_middle(fit: Fit, power: int) -> Matrix:
                 squares[alone] = 0.0 if is_exact else or_ones(selection.precision, rows)[alone]
         return scaled(squares, selection.frequencies)
 
-    if column_inflation(solution).max() < _CROSS_CONDITION:
+    if solution.inflation.max() < _CROSS_CONDITION:
         parts = fit.fold(lambda rows: rows.matrix.cross(weights(rows)), add_parts)
         return pooled * (inverse.T @ fit.design.layout.assemble(parts) @ inverse)
 

@@ -8,7 +8,6 @@ import numpy as np
 from linmod.arrays import Matrix, Vector
 from linmod.fit import Fit, Totals
 from linmod.inference.distributions import f_p_value
-from linmod.solver.solution import Solution
 
 
 class Glance(NamedTuple):
@@ -33,12 +32,6 @@ def explained_squares(fit: Fit) -> float:
     """About the mean if there is an intercept, and otherwise, as in R, about zero."""
     effects = fit.solution.effects[int(fit.design.layout.intercept) :]
     return float(effects @ effects)
-
-
-def column_inflation(solution: Solution) -> Vector:
-    """The variance inflation of each shifted column, which says how many digits plain cross-products would lose."""
-    inverse, triangle = solution.shifted_inverse, solution.triangle
-    return np.asarray(np.einsum("jk,jk->j", inverse, inverse) * np.einsum("kj,kj->j", triangle, triangle))
 
 
 def log_likelihood(rss: Any, nobs: Any, log_weights: Any) -> Any:

@@ -12,6 +12,7 @@ from linmod.selection.branch import Best, Problem
 
 MOST_COLUMNS = 26
 _MOST_CELLS = 2_000_000
+_TIE = 1e-12
 _UPPER = np.tri(MOST_COLUMNS).T
 
 
@@ -41,7 +42,8 @@ def search(problem: Problem) -> Best | None:
         if stack.size > _MOST_CELLS:
             return None
     models, rss = (np.concatenate(each) for each in zip(*tried, strict=True))
-    best = {model.bit_count(): model for model in models[rss == best_rss[np.bitwise_count(models)]][::-1].tolist()}
+    tied = models[rss <= best_rss[np.bitwise_count(models)] * (1 + _TIE)].tolist()
+    best = {model.bit_count(): model for model in sorted(tied, reverse=True)}  # the earlier terms win
     terms = [[term for term in range(len(bits)) if best[size] >> term & 1] for size in range(1, largest + 1)]
     return Best(terms, best_rss[1:-1])
 

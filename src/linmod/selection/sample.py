@@ -60,6 +60,7 @@ class Sample:
         pivots[self.kept] = np.abs(self.shifted[np.arange(len(self.kept)), self.kept])
         rounding = ALIASED * np.linalg.norm(solution.factor[:, :-1], axis=0)
         spreads = np.linalg.norm(solution.triangle, axis=0)
+        spreads[: self.pool.fit.design.terms.intercept] /= 1000  # it is exact, and a timestamp leaves little of it
         return np.asarray(np.minimum(np.maximum(rounding, _UNRESOLVED * spreads), pivots / 2))
 
     @cached_property

@@ -15,7 +15,6 @@ import numpy as np
 from linmod.arrays import Indices, Matrix, Vector
 from linmod.errors import LinmodError
 from linmod.fit import Fit
-from linmod.inference.measures import column_inflation
 from linmod.inference.rowwise import copies, scaled, widest_strip
 from linmod.rows import Rows
 from linmod.selection import products
@@ -74,7 +73,7 @@ class Working:
 
     @cached_property
     def is_whitened(self) -> bool:
-        return bool(column_inflation(self.fit.solution).max(initial=0) > _MOST_GROWTH)
+        return bool(self.fit.solution.inflation.max(initial=0) > _MOST_GROWTH)
 
     @cached_property
     def has_residuals(self) -> bool:

@@ -88,6 +88,12 @@ class Solution:
         return self.on_kept(self.shift.to_coefficients(self.shifted_inverse))
 
     @cached_property
+    def inflation(self) -> Vector:
+        """The variance inflation of each shifted column, which says how many digits plain cross-products would lose."""
+        inverse, triangle = self.shifted_inverse, self.triangle
+        return np.asarray(np.einsum("jk,jk->j", inverse, inverse) * np.einsum("kj,kj->j", triangle, triangle))
+
+    @cached_property
     def dependencies(self) -> Matrix:
         """p × aliased: each aliased column as a combination of kept ones, with rounding noise set to zero."""
         shifted, plain = self.triangle, self.factor[:-1, :-1]
@@ -95,7 +101,9 @@ class Solution:
         weights[self.kept] = solve_upper(plain[:, self.kept], plain[:, self.aliased])
         spread, size = np.linalg.norm(shifted, axis=0), np.linalg.norm(plain, axis=0)
         noise = 1e-9 * spread[self.aliased] + 1e-12 * (size @ np.abs(weights))
-        weights[np.abs(weights) * spread[:, None] <= noise] = 0
+        # Noise on a column with a large mean was balanced by its partner, so it leaves both.
+        weights -= self.shift.to_coefficients(weights * (np.abs(weights) * spread[:, None] <= noise))
+        weights[np.abs(weights) * spread[:, None] <= noise] = weights[self.aliased] = 0
         return weights
 
     def on_kept(self, weights: Matrix) -> Matrix:

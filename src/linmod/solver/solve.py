@@ -27,6 +27,7 @@ ALIASED = 1e-12  # of a column's uncentred norm
 _UNRESOLVED = 1e-11  # a squared pivot below this share of its column's square may be mostly rounding
 _TOLERANCE = 1e-11
 _SMALL_TOLERANCE, _SMALL_CELLS = 1e-13, 20_000  # where a pass costs next to nothing, ask for more
+_ROUNDING, _FEW_ALIASED = 1e-14, 16
 _MOST_PASSES = 5
 _SERIAL_WIDTHS = range(60, 1000)  # narrower work wakes no threads, and wider work repays them
 
@@ -131,6 +132,8 @@ def _factorise(cross: Matrix, floors: Vector, discrete: Mask, tolerance: float) 
     # Factors' columns that vanish against other such columns do so exactly; nested factors have thousands.
     from_numbers = np.sqrt(squares) * ~np.append(discrete, False) @ np.abs(leftovers)
     exact = ~is_kept[weak] & (from_numbers <= 1e-9 * np.sqrt(squares[weak]))
+    if np.count_nonzero(exact) <= _FEW_ALIASED:  # a level of very little weight leaves a trace, and merits a look
+        exact &= squares[weak] - np.vecdot(factor[:, weak].T, factor[:, weak].T) <= _ROUNDING * squares[weak]
     exact[-1] = exact[:-1].all() and not is_weak[-1]  # if there is a pass, the response may as well join it
     return _Factored(*found, None if exact.all() else (weak[~exact], leftovers[:, ~exact]))
 
