@@ -285,3 +285,5 @@ def test_an_offset_in_an_interaction_changes_no_diagnostic(rows):
     tables = (fit.robustness(leverage=1.5).filter(term="z") for fit in (near, far))
     expected, found = (table.select("^.*without_flagged$").row(0) for table in tables)
     assert found == pytest.approx(expected, rel=1e-5)
+    two_in_a_level = far.update(subset=f"-seq(7, {rows}, 3)")
+    assert (two_in_a_level.influence()["hat"] == 1).sum() == 2

@@ -12,8 +12,6 @@ from linmod.design.selection import Selection, select
 from linmod.solver.matrix import CellForm, ModelMatrix
 from linmod.solver.solution import Solution
 
-_FORM_CONDITION = 1e5  # beyond this, (Z'WZ)⁻¹ itself is too inexact to give leverage
-
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
@@ -31,8 +29,7 @@ class Scorer:
     def cell_form(self) -> CellForm | None:
         """(Z'WZ)⁻¹ by cell, where wide factors make that the faster way to leverage."""
         layout, inverse = self.design.layout, self.solution.shifted_inverse
-        is_usable = layout.strips and self.solution.inflation.max() < _FORM_CONDITION
-        return CellForm.of(inverse @ inverse.T, layout) if is_usable else None
+        return CellForm.of(inverse @ inverse.T, layout) if layout.strips and not self.solution.is_collinear else None
 
 
 class Rows:
@@ -91,7 +88,8 @@ class Rows:
     def leverage(self) -> Vector:
         """The hat value; with frequencies, that of each one of a row's copies."""
         precision = self.selection.precision
-        return self.reach if precision is None else self.reach * precision
+        hat = self.reach if precision is None else self.reach * precision
+        return np.where(hat > self.solution.full_leverage, 1.0, hat) if self.solution.is_collinear else hat
 
     def whitened(self) -> Matrix:
         """(X K)', rank × rows: the rows in the basis where the weighted columns are orthonormal."""

@@ -7,32 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linmod.arrays import EPSILON, Mask, Matrix, Vector
+from linmod.arrays import Mask, Matrix, Vector
 from linmod.fit import Fit
-from linmod.inference.rowwise import copies
+from linmod.inference.rowwise import assembled, copies, cross_parts
 from linmod.rows import Rows
-from linmod.solver.dense import Dense
 from linmod.solver.layout import CrossParts, add_parts, grid
-from linmod.solver.matrix import ModelMatrix
 from linmod.solver.solution import Solution
 
 SINGULAR = 1e-9  # a share of a sum of squares that cross-products cannot tell from zero
-_MOST_INFLATION = 1e6
-
-
-def cross_parts(solution: Solution, matrix: ModelMatrix, weights: Vector | None, extra: list[Vector]) -> CrossParts:
-    """Of [Z extra], or of [Q extra] where those would lose too many digits on the way to Q."""
-    if solution.inflation.max(initial=0) < _MOST_INFLATION:
-        return matrix.cross(weights, extra)
-    columns = [*matrix.times(solution.shifted_inverse), *extra]
-    return [Dense(matrix.size, columns, np.zeros(len(columns))).cross(weights)]
-
-
-def assembled(fit: Fit, parts: CrossParts) -> tuple[Matrix, Matrix]:
-    """The matrix of `cross_parts`, and the weights that turn its own columns into Q."""
-    if fit.solution.inflation.max(initial=0) < _MOST_INFLATION:
-        return fit.design.layout.assemble(parts), fit.solution.shifted_inverse
-    return parts[0], np.eye(fit.solution.rank)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +80,7 @@ def without_rows(fit: Fit, removed: Removed) -> Change:
     else:
         shares, directions = np.linalg.eigh(whiten.T @ block @ whiten)
     # The removed rows held these shares of what the data say along each direction.
-    real = 1 - shares > SINGULAR + 100 * EPSILON * np.sqrt(solution.inflation.max(initial=0))
+    real = shares < solution.full_leverage - SINGULAR
     widening = directions[:, real] * np.sqrt(np.maximum(shares[real], 0) / (1 - shares[real]))
     score = -cross[touched, -1] @ whiten  # the residuals were orthogonal to Q over all rows
     step = score + widening @ (score @ widening)

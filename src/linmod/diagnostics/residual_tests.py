@@ -6,14 +6,14 @@ import numpy as np
 from scipy import special
 
 from linmod.arrays import Vector
-from linmod.diagnostics.changes import SINGULAR, assembled, cross_parts, inverse_root
+from linmod.diagnostics.changes import SINGULAR, inverse_root
 from linmod.diagnostics.curvature import bends, f_statistic
 from linmod.diagnostics.patterns import fitted_axis, patterns
 from linmod.errors import LinmodError, counted
 from linmod.fit import Fit
 from linmod.inference.distributions import f_p_value
 from linmod.inference.results import TestResult
-from linmod.inference.rowwise import copies, scaled
+from linmod.inference.rowwise import assembled, copies, cross_parts, scaled
 from linmod.rows import Rows
 from linmod.solver.layout import CrossParts, add_parts
 

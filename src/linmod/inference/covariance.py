@@ -5,7 +5,6 @@ A row's score is precision · residual · K'x. A row with a frequency counts as 
 
 from contextlib import nullcontext
 from dataclasses import replace
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from linmod.formula.tree import Name, Node, deparse
 from linmod.inference.grouping import Grouping
 from linmod.inference.newey_west import newey_west_middle
 from linmod.inference.options import check_count
-from linmod.inference.rowwise import or_ones, pieces, scaled, score_factors, sums_by_group
+from linmod.inference.rowwise import assembled, cross_parts, or_ones, scaled, score_factors, sums_by_group
 from linmod.rows import Rows
 from linmod.solver.dense import MOST_COMPILED
 from linmod.solver.layout import add_parts
@@ -30,7 +29,6 @@ MAX_LAG = 10_000
 FULL_LEVERAGE = 1 - 1e-10
 
 LEVERAGE_POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}  # each squared residual is divided by (1 − h) to this
-_CROSS_CONDITION = 1e5  # beyond this, cross-products of the columns would lose too many digits
 _FEW_CLUSTERS = 1000
 
 
@@ -126,8 +124,8 @@ def _clustered_middle(fit: Fit, cluster: Node) -> tuple[Matrix, int]:
 
 
 def _independent_middle(fit: Fit, power: int) -> Matrix:
-    """Σ score score' / (1 − h)^power: from the columns' cross-products where that is exact enough, as it is faster."""
-    solution, inverse = fit.solution, fit.solution.shifted_inverse
+    """Σ score score' / (1 − h)^power."""
+    solution = fit.solution
     if not solution.rank:
         return np.zeros((0, 0))
     pooled = solution.rss / max(fit.df_residual, 1) or 1.0  # the unit of the weights, so that no product overflows
@@ -143,15 +141,7 @@ def _independent_middle(fit: Fit, power: int) -> Matrix:
                 squares[alone] = 0.0 if is_exact else or_ones(selection.precision, rows)[alone]
         return scaled(squares, selection.frequencies)
 
-    if solution.inflation.max() < _CROSS_CONDITION:
-        parts = fit.fold(lambda rows: rows.matrix.cross(weights(rows)), add_parts)
-        return pooled * (inverse.T @ fit.design.layout.assemble(parts) @ inverse)
-
-    def whitened_cross(rows: Rows) -> Matrix:
-        total, roots = np.zeros((inverse.shape[1],) * 2), np.sqrt(weights(rows))
-        for part, matrix in pieces(rows.matrix, 2 * len(inverse), least=1024):
-            scores = matrix.times(inverse) * roots[part]
-            total += np.dot(scores, scores.T)
-        return total
-
-    return np.asarray(pooled * fit.fold(whitened_cross, add))
+    cross, whiten = assembled(
+        fit, fit.fold(lambda rows: cross_parts(solution, rows.matrix, weights(rows), []), add_parts)
+    )
+    return pooled * (whiten.T @ cross @ whiten)

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from linmod.arrays import Indices, Matrix, Vector, ones
+from linmod.fit import Fit
 from linmod.rows import Rows
-from linmod.solver.dense import MOST_COMPILED
-from linmod.solver.layout import Layout, Strip
+from linmod.solver.dense import MOST_COMPILED, Dense
+from linmod.solver.layout import CrossParts, Layout, Strip
 from linmod.solver.matrix import ModelMatrix
+from linmod.solver.solution import Solution
 
 _PIECE_CELLS = 1 << 18
 _FEWEST_ROWS = 256
@@ -41,6 +43,24 @@ def pieces(matrix: ModelMatrix, height: int, least: int = 0) -> Iterator[tuple[s
     """Runs of rows so short that `height` numbers for each stay in cache, yet worth slicing each column for."""
     fewest = _FEWEST_ROWS * (4 if len(matrix.dense.columns) > MOST_COMPILED else 1)
     return matrix.runs(max(_PIECE_CELLS // max(height, 1), fewest, least))
+
+
+def cross_parts(solution: Solution, matrix: ModelMatrix, weights: Vector | None, extra: list[Vector]) -> CrossParts:
+    """Of [Z extra], or of [Q extra] where those would lose too many digits on the way to the whitened basis Q."""
+    if not solution.is_collinear:
+        return matrix.cross(weights, extra)
+    total = np.zeros((width := solution.rank + len(extra), width))
+    for part, piece in pieces(matrix, 2 * solution.width, least=1024):
+        columns = [*piece.times(solution.shifted_inverse), *(column[part] for column in extra)]
+        total += Dense(piece.size, columns, np.zeros(width)).cross(None if weights is None else weights[part])
+    return [total]
+
+
+def assembled(fit: Fit, parts: CrossParts) -> tuple[Matrix, Matrix]:
+    """The matrix of `cross_parts`, and the weights that turn its own columns into Q."""
+    if fit.solution.is_collinear:
+        return parts[0], np.eye(fit.solution.rank)
+    return fit.design.layout.assemble(parts), fit.solution.shifted_inverse
 
 
 def widest_strip(layout: Layout) -> Strip | None:

@@ -23,9 +23,9 @@ from linmod.selection.pool import Pool
 from linmod.selection.sample import Sample
 from linmod.solver.dense import Dense
 from linmod.solver.layout import CrossParts, add_parts, grid
+from linmod.solver.solution import MOST_INFLATION
 from linmod.solver.triangle import cholesky_in_order, solve_upper
 
-_MOST_GROWTH = 1e5  # a larger VIF, or 1 / (1 − R²), would cost plain cross-products their 11th digit
 _UNRESOLVED, _ROUNDING = 1e-10, 1e-18  # squared pivots: of the training rows' square, and of all rows'
 _MOST_STACKED = 48
 MOST_CELLS = 100_000_000
@@ -71,14 +71,14 @@ def _of_others(by_fold: Matrix) -> Matrix:
 class Working:
     fit: Fit
 
-    @cached_property
+    @property
     def is_whitened(self) -> bool:
-        return bool(self.fit.solution.inflation.max(initial=0) > _MOST_GROWTH)
+        return self.fit.solution.is_collinear
 
     @cached_property
     def has_residuals(self) -> bool:
         solution = self.fit.solution
-        return self.is_whitened or bool(solution.effects @ solution.effects > _MOST_GROWTH * solution.rss)
+        return self.is_whitened or bool(solution.effects @ solution.effects > MOST_INFLATION * solution.rss)
 
     def on_columns(self, combinations: Matrix) -> Matrix:
         """Combinations of the working columns as combinations of Z. Their share of y stays as it is."""

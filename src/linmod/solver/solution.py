@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from linmod.arrays import Indices, Mask, Matrix, Vector
+from linmod.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from linmod.solver.triangle import solve_upper
+
+MOST_INFLATION = 1e5  # any more would cost plain cross-products their 11th digit
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +91,19 @@ class Solution:
 
     @cached_property
     def inflation(self) -> Vector:
-        """The variance inflation of each shifted column, which says how many digits plain cross-products would lose."""
+        """The variance inflation of each shifted column."""
         inverse, triangle = self.shifted_inverse, self.triangle
         return np.asarray(np.einsum("jk,jk->j", inverse, inverse) * np.einsum("kj,kj->j", triangle, triangle))
+
+    @cached_property
+    def is_collinear(self) -> bool:
+        """Whether rows must be whitened before they are multiplied together."""
+        return bool(self.inflation.max(initial=0) > MOST_INFLATION)
+
+    @cached_property
+    def full_leverage(self) -> float:
+        """From here on, rounding in the whitened rows leaves a leverage no different from 1."""
+        return 1 - 10 * EPSILON * float(np.sqrt(self.inflation.sum()))
 
     @cached_property
     def dependencies(self) -> Matrix:
