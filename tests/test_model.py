@@ -182,7 +182,8 @@ def test_an_empty_cell_has_no_prediction():
 @pytest.mark.parametrize("rows", [50, 200_000])
 @pytest.mark.parametrize("first", [0, np.nan, 1e30])
 @pytest.mark.parametrize("negate", [False, True])
-def test_later_edits_never_change_an_answer(wrap, rows, first, negate):
+def test_later_edits_never_change_an_answer(monkeypatch, wrap, rows, first, negate):
+    monkeypatch.setattr("linmod.data.frame._FILLED_CELLS", 0)  # as if too large for nulls to be filled in a copy
     x, y = np.random.default_rng(0).normal(size=(2, rows))
     x[0] = first
     frame = wrap({"x": x, "y": y})
@@ -356,3 +357,13 @@ def test_a_dropped_model_frees_its_data_at_once():
         assert source() is None
     finally:
         gc.enable()
+
+
+def test_a_column_with_nulls_is_kept_from_later_edits():
+    x, y = np.random.default_rng(0).normal(size=(2, 200_000))
+    x[0] = np.nan
+    fit = lm("y ~ x", pl.DataFrame({"x": x, "y": y}, nan_to_null=True))
+    before = fit.residuals()
+    x[1:] *= 2
+    for model in (fit, pickle.loads(pickle.dumps(fit)), fit.update(subset="TRUE")):
+        assert_close(model.residuals(), before)

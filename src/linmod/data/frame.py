@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 # Below these sizes, handing the GIL between threads costs more than a second core saves.
 _PARALLEL_CELLS, _PARALLEL_TEXT_ROWS = 2_000_000, 20_000
+_FILLED_CELLS = 2_000_000
 
 
 class Store(Protocol):
@@ -50,6 +51,7 @@ class FrameSource(Source):
         self.watch = Watch(store.borrowed)
         self._series: dict[str, pl.Series] = {}
         self._whole: dict[str, Value] = {}
+        self._filled: set[str] = set()  # those of `_whole` that are copies, out of the reach of edits
 
     @property
     def row_count(self) -> int:  # type: ignore[override]
@@ -100,12 +102,13 @@ class FrameSource(Source):
         other._available = self._available | {name}
         other._series = self._series | {name: series}
         other._whole = {key: value for key, value in self._whole.items() if key != name}
+        other._filled = self._filled - {name}
         checksums = {key: value for key, value in self.watch.checksums.items() if key != name}
         other.watch = replace(self.watch, checksums=checksums)
         return other
 
     def unwatched(self, after_checking: Sequence[str] = ()) -> Source:
-        self._verify(after_checking)
+        self._verify([name for name in after_checking if name not in self._filled])
         other = copy.copy(self)
         other.watch = Watch(False, checksums=self.watch.checksums)
         return other
@@ -121,7 +124,10 @@ class FrameSource(Source):
     def __getstate__(self) -> dict[str, Any]:
         # Digests hold within one process only, so they are checked now and taken afresh later.
         self._verify(list(self.watch.checksums))
-        return self.__dict__ | {"_whole": {}, "watch": replace(self.watch, checksums={})}
+        return self.__dict__ | {
+            "_whole": {name: self._whole[name] for name in self._filled},
+            "watch": replace(self.watch, checksums={}),
+        }
 
     def _fetch(self, columns: Sequence[str]) -> dict[str, pl.Series]:
         if missing := [name for name in columns if name not in self._series]:
@@ -131,10 +137,15 @@ class FrameSource(Source):
     def _convert_whole(self, columns: Sequence[str]) -> None:
         """Convert short columns, text, whose levels are found once, and columns that need no copy.
 
-        The others are converted a batch at a time, in memory that stays in cache.
+        The others are converted a batch at a time, in memory that stays in cache. But for a moderate number of
+        cells with nulls among them, a filled copy costs less than a checksum.
         """
         series = self._fetch([name for name in columns if name not in self._whole])
         if self.row_count > HEAD_ROWS:
+            gapped = {name: each for name, each in series.items() if each.null_count() and each.dtype.is_numeric()}
+            if self.row_count * (len(self._filled) + len(gapped)) <= _FILLED_CELLS:
+                self._whole.update(to_values(gapped))
+                self._filled.update(gapped)
             text = {name: each for name, each in series.items() if is_text(each.dtype)}
             factors = shared_map(to_value, list(text.values()), self.row_count >= _PARALLEL_TEXT_ROWS)
             self._whole.update(zip(text, factors, strict=True))
@@ -147,7 +158,7 @@ class FrameSource(Source):
 
     def _map(self, columns: Sequence[str], task: Callable[[Batch], T], batch_rows: int) -> Iterator[T]:
         self._convert_whole(columns)
-        self._verify(columns)
+        self._verify([name for name in columns if name not in self._filled])
         rows = self.row_count
         if rows <= batch_rows:
             return iter([task(self._batch(columns, 0, rows))])

@@ -14,7 +14,7 @@ from linmod.errors import LinmodError
 from linmod.threads import shared_map
 
 _PARALLEL_ROWS = 200_000
-_JOINED_ROWS = 524_288  # of a column with chunks or nulls, at a time
+_JOINED_ROWS = 262_144  # of a column with chunks or nulls, at a time
 _LARGEST_SUM = 1e12  # the rounding of a larger one would hide small edits
 _KEY_LENGTH = 8192  # BLAS splits longer sums among threads, and the rounding would then vary
 
