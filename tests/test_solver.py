@@ -24,6 +24,10 @@ def test_dense_products(rows, width, compiled):
     close(dense.cross(weights), plain.T * weights @ plain, atol=1e-10)
     close(dense.times(other), (plain @ other).T, atol=1e-12)
     close(dense.squared_norms(np.triu(other)), ((plain @ np.triu(other)) ** 2).sum(axis=1), atol=1e-12)
+    cells = rng.integers(7, size=rows)
+    counted, weighted = dense.by_cell([(cells, 8, None), (cells, 7, weights)])
+    close(counted, np.eye(8)[cells].T @ plain, atol=1e-10)
+    close(weighted, np.eye(7)[cells].T * weights @ plain, atol=1e-10)
 
 
 @pytest.mark.parametrize("formula", ["y ~ x * site + factor(batch)", "y ~ 0 + site:h + C(site, sum):poly(u, 2) + z"])
@@ -41,12 +45,13 @@ def test_factors_as_codes(formula):
     close(matrix.quadratic_form(CellForm.of(other @ other.T, matrix.layout)), ((plain @ other) ** 2).sum(axis=1))
 
 
-def test_compiled_fit_equals_plain_fit(monkeypatch):
-    plain = lm("y ~ x * g + gappy", data("mixed"), weights="w")
+@pytest.mark.parametrize("formula", ["y ~ x * g + gappy", "y ~ x * site + factor(batch) + gappy"])
+def test_compiled_fit_equals_plain_fit(monkeypatch, formula):
+    plain = lm(formula, data("mixed"), weights="w")
     expected = plain.predict(interval="confidence")
     monkeypatch.setattr(fit_module, "COMPILED_CELLS", 0)
     monkeypatch.setattr(fit_module.Fit, "remember", lambda self, name, compute: compute())
-    compiled = lm("y ~ x * g + gappy", data("mixed"), weights="w")
+    compiled = lm(formula, data("mixed"), weights="w")
     assert_close(compiled.tidy()["std_error"], plain.tidy()["std_error"], 1e-12)
     assert_close(compiled.predict(interval="confidence")["upper"], expected["upper"], 1e-12)
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from linmod.arrays import Indices, Vector
+from linmod.arrays import Vector
+from linmod.data.levels import codes_of, text_factor
 from linmod.errors import LinmodError
 from linmod.formula.values import Factor, Logical, Time, Value
 
 _PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
-_FEW_ROWS = 1000
 _FILLED, _FILLED_CELLS = pl.all().cast(pl.Float64).fill_null(np.nan), 30_000
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 NUMPY_TYPES = frozenset(
@@ -46,9 +46,9 @@ def to_value(series: pl.Series) -> Value:
         return Logical(_floats(series))
     name, series = series.name, series.alias("")  # Polars would read a name such as ^x$ as a pattern
     if isinstance(dtype, pl.Enum):
-        return Factor(_codes(series), tuple(dtype.categories.to_list()), declared=True)
+        return Factor(codes_of(series), tuple(dtype.categories.to_list()), declared=True)
     if is_text(dtype):
-        return _text(series)
+        return text_factor(series)
     if isinstance(dtype, pl.Date):
         return Time(_floats(series.to_physical()), "date")
     if isinstance(dtype, pl.Datetime | pl.Duration):
@@ -64,24 +64,3 @@ def to_value(series: pl.Series) -> Value:
 
 def _floats(series: pl.Series) -> Vector:
     return series.cast(pl.Float64).to_numpy()
-
-
-def _codes(series: pl.Series) -> Indices:
-    codes = series.to_physical().cast(pl.Int32)
-    return (codes.fill_null(-1) if codes.null_count() else codes).to_numpy()
-
-
-def _text(series: pl.Series) -> Factor:
-    if len(series) <= _FEW_ROWS:
-        place: dict[str, int] = {}
-        codes = [-1 if text is None else place.setdefault(text, len(place)) for text in series.to_list()]
-        return Factor(np.array(codes, dtype=np.intp), tuple(place))
-    if isinstance(series.dtype, pl.String):
-        # Categories of its own keep the codes small, whatever else the process has encoded.
-        series = series.cast(pl.Categorical(pl.Categories.random()))
-    shared = _codes(series)
-    examples = np.full(shared.max() + 2, -1)  # a row for each code; missing rows land in the last place
-    examples[shared] = np.arange(len(shared))
-    is_seen = examples[:-1] >= 0
-    levels = tuple(series.gather(examples[:-1][is_seen]).to_list())
-    return Factor(shared if is_seen.all() else np.append(is_seen.cumsum() - 1, -1).take(shared), levels)

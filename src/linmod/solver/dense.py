@@ -1,5 +1,6 @@
 """Products with separate columns of numbers, each less its shift: z[j] = columns[j] − shift[j]."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,6 +64,22 @@ class Dense:
         kernels.cross(self.addresses(), self.shift, np.empty(0) if scale is None else scale, self.size, out)
         upper = np.triu(out[:width, :width])
         return upper + np.triu(upper, 1).T
+
+    def by_cell(self, groupings: Sequence[tuple[Indices, int, Vector | None]]) -> list[Matrix]:
+        """For each grouping (the rows' cells, how many cells, the rows' scale), each cell's sums of the columns."""
+        tables = [np.zeros((count, len(self.columns))) for _, count, _ in groupings]
+        if self.uses_kernels():
+            from linmod.solver import kernels
+
+            for table, (cells, count, scale) in zip(tables, groupings, strict=True):
+                assert len(cells) == self.size and cells.min(initial=0) >= 0 and cells.max(initial=0) < count
+                kernels.by_cell(self.addresses(), self.shift, np.empty(0) if scale is None else scale, cells, table)
+            return tables
+        for j, column in enumerate(self.columns):
+            shifted = column - self.shift[j]
+            for table, (cells, count, scale) in zip(tables, groupings, strict=True):
+                table[:, j] = np.bincount(cells, shifted if scale is None else scale * shifted, count)
+        return tables
 
     def times(self, weights: Matrix) -> Matrix:
         """(Z weights)', one row per column of weights."""

@@ -69,6 +69,20 @@ def cross(addresses: Indices, shift: Vector, scale: Vector, rows: int, out: Matr
 
 
 @compiled
+def by_cell(addresses: Indices, shift: Vector, scale: Vector, cells: Indices, out: Matrix) -> None:
+    """out[c, j] += Σᵢ z[j, i] over the rows with cells[i] = c."""
+    width, rows = len(addresses), len(cells)
+    block = np.zeros((width, _STRIDE))
+    for start in range(0, rows, _BLOCK):
+        size = min(_BLOCK, rows - start)
+        _gather(block, addresses, shift, scale, start, size)
+        for i in range(size):
+            sums = out[cells[start + i]]
+            for j in range(width):
+                sums[j] += block[j, i]
+
+
+@compiled
 def combine(addresses: Indices, shift: Vector, weights: Matrix, squared: bool, out: Matrix) -> None:
     """u[k, i] = Σⱼ weights[k, j] z[j, i]; out = u, or if `squared`, out[0, i] += Σₖ u[k, i]².
 

@@ -79,13 +79,7 @@ class ModelMatrix:
         if not self.cells:
             return parts
         strips = self.strips()
-        scales = [_product(weights, values) for _, _, values in strips]
-        mixed = [np.empty((strip.coding.cells, len(shift))) for strip in self.layout.strips]
-        for j, column in enumerate(dense.columns):
-            shifted = column - shift[j]
-            for sums, cells, scale in zip(mixed, self.cells, scales, strict=True):
-                sums[:, j] = _sums(cells, _product(scale, shifted), len(sums))
-        parts += mixed
+        parts += dense.by_cell([(cells, strip.coding.cells, _product(weights, by)) for strip, cells, by in strips])
         for (a, a_cells, a_values), (b, b_cells, b_values) in itertools.combinations_with_replacement(strips, 2):
             scale = _product(weights, a_values, b_values)
             if a.grouping == b.grouping:
