@@ -353,6 +353,11 @@ def test_a_row_of_sums_below_many_blocks_of_numbers(saved, small_blocks, style):
         "x,y,g\n100,1000,a\n200,2000,b\n300,3000,\n",
         "y\n13\n29\n45\n87\n",
         "g,x\na,3\nb,4\n,7\n",
+        "item,amount,ref\nInvoice,120.50,A1\nInvoice,80.25,A2\nPayment,200.75,\n",
+        "item,qty,amount\nInvoice,1,120.50\nInvoice,3,80.25\nPayment,,200.75\nInvoice,2,9.10\nPayment,,9.10\n",
+        "day,net,vat\n2024-01-01,120.50,24.10\n2024-01-05,80.25,16.05\n2024-01-07,10,2\n2024-01-09,210.75,42.15\n",
+        "day,ref,amount\n2024-01-01,A1,120.50\n2024-01-05,A2,80.25\n2024-01-09,,200.75\n",
+        "film,cost,gross\nAlien,11,104\nJaws,9,470\nTron,17,50\nBrazil,13,53\nTotal Recall,50,261\nHeat,60,187\n",
     ],
 )
 def test_a_sum_that_could_be_data_is_kept_with_a_warning(text):
@@ -370,6 +375,7 @@ def test_a_sum_that_could_be_data_is_kept_with_a_warning(text):
         "dose,y\n" + "".join(f"{0.1 * 2**i},{i}\n" for i in range(11)) + "204.8,\n",
         "x,y\n1,3\n" + "".join(f"{2**i},{3 * 2**i}\n" for i in range(12)),
         "surgery,days,age\ndistal,9,64\ndistal,3,48\nsubtotal gastrectomy,3,\n",
+        "surgery,age,margin\nTotal,64,9\nSubtotal,58,\nTotal,71,4\nSubtotal,66,\nTotal,61,8\nTotal,51,7\n",
     ],
 )
 def test_data_is_not_taken_for_a_total(text):
@@ -393,6 +399,20 @@ def test_the_first_rows_show_what_a_frequent_label_means(monkeypatch, group):
     monkeypatch.setattr(DelimitedTable, "_gathered", Mock(side_effect=AssertionError))
     with pytest.warns(LinmodWarning, match="kept, with others like it"):
         assert open_table(DataFile("a.csv", held=text.replace("Subtotal", "Total").encode())).row_count == 1500
+
+
+@pytest.mark.parametrize(
+    "text, rows",
+    [
+        ('"who" "x"\n"1" "Wu, Al" 1.5\n"2" "Li, Bo" 2\n', [(1, "Wu, Al", 1.5), (2, "Li, Bo", 2)]),
+        ('"g" "x"\r\n"(1,2]" 21\r\n"(2,3]" 18\r\n', [("(1,2]", 21), ("(2,3]", 18)]),
+        ('"x" "y"\n"a" 5,1 3,5\n"b" 4,9 3\n', [("a", 5.1, 3.5), ("b", 4.9, 3)]),
+        ('"g" "h"\n"a" "u v"\n"b" "w"\n', [("a", "u v"), ("b", "w")]),
+        ('"y"\n"1" 150\n"2" 162\n', [(1, 150), (2, 162)]),
+    ],
+)
+def test_quoted_names_between_spaces_show_the_separator(text, rows):
+    assert parsed(text).rows() == rows
 
 
 def test_a_backslash_in_sound_csv_escapes_nothing():

@@ -18,6 +18,8 @@ _FEWEST_ROWS = 20
 _SNIFFED_ROWS = 60
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _LABEL = re.compile(r"#|\w+:")  # before the names in "# y x" and "Data: y x"
+# As R's write.table starts: names in quotes between spaces, or one above a row's name and its value.
+_QUOTED_NAMES = re.compile(r'"[^"\n]*"(?:(?: "[^"\n]*")+|\r?\n"[^"\n]*" (?:"[^"\n]*"|[^\s"]+))\r?\n')
 _SPACED_NUMBERS = re.compile(r" *+(?:[-+]?[0-9.]++(?:[eE][-+]?[0-9]+)?(?: ++|$)){2,}")
 
 
@@ -100,6 +102,8 @@ def _has_row_names(header: Row, body: list[Row]) -> bool:
 
 def _separator(top: str) -> str:
     """The one that gives rows of one length, and leaves their numbers whole."""
+    if _QUOTED_NAMES.match(top):
+        return " "
     candidates = [sep for sep in _SEPARATORS if sep in top]
     if candidates == [","] and re.fullmatch(r"[^,\n]*\n(-?\d+(,\d+)?\s*)+", top):
         return ";"  # one column, with decimal commas

@@ -16,7 +16,7 @@ import polars as pl
 from linmod.arrays import Indices, Mask, Matrix, Vector
 from linmod.data.readers.evidence import trimmed, without_markers
 from linmod.data.readers.layout import TOP_ROWS, Layout, Row, filled
-from linmod.data.readers.spelling import NUMBER_KINDS, numbers
+from linmod.data.readers.spelling import NUMBER_KINDS, is_date, is_number, numbers
 from linmod.errors import listing, warn
 
 _SURE_LABEL = r"(sub[- ]?totals?|grand total|zwischensumme|gesamtergebnis)"
@@ -30,7 +30,8 @@ _UNDRESSED = {
 _MOST_COLUMNS = 8  # of numbers, and of others
 _NEAR_ROWS, _SAMPLED_ROWS, _WINDOW = 12, 2000, 4096
 _MANY_USES = 6  # of a label in the first rows, which then show well enough what it means
-# How many digits of the sums must agree, for rows that are set apart by a label or an empty cell and for others.
+# How many digits of the sums must agree, for rows that are set apart by a label or an empty name and for others.
+# The first take one more where some of their numbers are no sums.
 _SURE_IF_MARKED, _SURE = 2, 5
 _HINT_IF_MARKED, _HINT = 1, 2  # enough for a warning
 _NOTHING = np.empty(0, np.intp), ""
@@ -50,7 +51,7 @@ def find_totals(
     if len(last) < 3 or not first or not layout.measured:
         return left_out
     others = [j for j in range(len(first[0])) if j not in layout.measured]
-    places = [j for j in (*others[:_MOST_COLUMNS], *layout.measured[:_MOST_COLUMNS]) if j < len(first[0])]
+    places = sorted(j for j in (*others[:_MOST_COLUMNS], *layout.measured[:_MOST_COLUMNS]) if j < len(first[0]))
     if labels := _labels(first):
         labelled = [i for i, row in enumerate(first) if not labels.keys().isdisjoint(row)]
         top = first[: labelled[-1] + (labelled[0] > 0)]  # whole groups, whether totals stand below them or above
@@ -108,36 +109,44 @@ class _Sum(NamedTuple):
 def _judged(columns: Sequence[pl.Series], name: str) -> tuple[Indices, str]:
     """The rows to leave out, and the warning if one is due."""
     cells = [trimmed(raw) if raw.dtype == pl.String else raw for raw in columns]
-    measured = [values for values in map(_as_numbers, cells) if values is not None]
+    cells = [each for each in cells if each.count()]
+    parsed = list(map(_as_numbers, cells))
+    measured = [values for values in parsed if values is not None]
     if not measured:
         return _NOTHING
     blank = np.column_stack([each.is_null().to_numpy() for each in cells])
+    # The first column and the text after it name a row. An empty cell further on is just a missing value.
+    nameless = blank[:, : next((j for j, values in enumerate(parsed) if j and values is not None), 1)]
     words = [each for each in cells if each.dtype == pl.String] or [
         pl.Series("text", dtype=pl.String).clear(len(blank))
     ]
     labels = pl.select(pl.coalesce(pl.when(each.str.contains(_LABEL)).then(each) for each in words)).to_series()
     says_so = labels.str.contains(f"(?i)^{_SURE_LABEL}:?$").fill_null(False).to_numpy()
-    is_declared = says_so & _have_gaps(blank, np.flatnonzero(says_so)).all()
+    is_declared = says_so & _have_gaps(nameless, np.flatnonzero(says_so)).all()
     found = _believed(np.column_stack(measured), blank, labels, is_declared)
     if not found:
         return _NOTHING
     rows = np.array([each.row for each in found], np.intp)
+    is_labelled, is_unanimous = labels.gather(rows).is_not_null().to_numpy(), all(each.is_unanimous for each in found)
+    digits, of_many = sum(each.digits for each in found), sum(each.digits for each in found if each.terms > 2)
     has_gap = _have_gaps(blank, rows)
-    if is_marked := (has_gap | labels.gather(rows).is_not_null().to_numpy()).all():
-        digits = sum(each.digits for each in found)
+    if (is_labelled | _have_gaps(nameless, rows)).all():
         is_apart = has_gap.all() or says_so[rows].all() or not _is_category(labels.gather(rows), words)
-        is_sure = digits >= _SURE_IF_MARKED and is_apart
+        is_sure = digits >= _SURE_IF_MARKED + (not is_unanimous) and is_apart
     else:
-        digits = sum(each.digits for each in found if each.terms > 2)
-        is_sure = digits >= _SURE and len(measured) > 1 and all(each.is_unanimous for each in found)
-    left_out = rows if is_sure else rows[is_declared[rows]]
+        is_sure = of_many >= _SURE and len(measured) > 1 and is_unanimous
+    # A payment adds up its invoices, but has a date of its own.
+    own = (each[row] or "" for row in rows[~is_labelled][:1].tolist() for each in words)
+    is_dated = any(is_date(cell) and not is_number(cell) for cell in own)
+    left_out = rows if is_sure and not is_dated else rows[is_declared[rows]]
     if len(left_out):
         return left_out, f"{_named(left_out, labels)} of {name} was left out, as a total of other rows."
     doubt = (
         f"{_named(rows[:1], labels)} of {name} equals the sum of other rows, but could be data, and was kept"
         f"{', with others like it' * (len(rows) > 1)}. If it is a total, delete it or leave it out with subset."
     )
-    return left_out, doubt if digits >= (_HINT_IF_MARKED if is_marked else _HINT) else ""
+    is_likely = digits >= _HINT_IF_MARKED if (is_labelled | has_gap).all() else of_many >= _HINT
+    return left_out, doubt if is_likely else ""
 
 
 def _have_gaps(blank: Mask, rows: Indices) -> Mask:
