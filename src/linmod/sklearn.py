@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from linmod.arrays import Vector
 from linmod.data.inputs import as_source
@@ -84,6 +85,8 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if hasattr(X, "columns"):
             if reset or not hasattr(self, "feature_names_in_"):
                 validate_data(self, X, reset=reset, skip_check_array=True)
+            if reset and isinstance(X, pl.DataFrame):  # before 1.9, scikit-learn does not find these names
+                self.feature_names_in_ = np.array(X.columns, dtype=object)
             if hasattr(self, "feature_names_in_"):
                 return as_source(X)
         array = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
