@@ -1,5 +1,6 @@
 """What all commands have in common."""
 
+import os
 import subprocess
 import sys
 
@@ -20,6 +21,21 @@ def test_help_has_a_whole_summary_and_an_example_on_one_line(capsys, name):
 def test_the_order_of_r_is_put_right(capsys, name):
     code, _, errors = run_cli(capsys, name, "mpg ~ wt", "cars.csv")
     assert code == 1 and 'cars.csv "mpg ~ wt"' in errors
+
+
+@pytest.mark.parametrize("name", ["fit", "table"])
+@pytest.mark.parametrize("words", [["mpg", "~", "wt"], ["mpg", os.getenv("HOME", "~"), "wt"], ["mpg~wt", "+", "hp"]])
+def test_a_formula_without_quotes_is_pointed_out(capsys, name, words):
+    code, _, errors = run_cli(capsys, name, "mtcars", *words)
+    assert code and "double quotes" in errors
+    assert "double quotes" not in run_cli(capsys, name, "mtcars", "mpg ~ wtt + hp")[2]
+
+
+def test_letters_that_the_output_lacks_are_escaped(tmp_path):
+    (path := tmp_path / "a.csv").write_text("y,g\n1,a\n2,a\n4,Łódź\n7,Łódź\n", "utf-8")
+    command = [sys.executable, "-m", "linmod", "fit", path, "y ~ g"]
+    done = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert r"g\u0141ód\u017a" in done.stdout.decode("cp1252")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the file behind stdin has no name there")

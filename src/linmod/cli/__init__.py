@@ -1,5 +1,7 @@
 """The `linmod` command. Each topic's module lists its subcommands in `COMMANDS`."""
 
+import io
+import os
 import sys
 import warnings
 from typing import Any
@@ -16,6 +18,8 @@ def main(arguments: list[str] | None = None) -> None:
 
     if arguments is None:
         load_for(arguments := sys.argv[1:])
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it lacks most of the world's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     from linmod.cli.app import run
 
     with warnings.catch_warnings():
@@ -25,4 +29,15 @@ def main(arguments: list[str] | None = None) -> None:
             run(arguments)
         except LinmodError as error:
             print(f"error: {error}", file=sys.stderr)
+            _hint_at_quotes(arguments)
             sys.exit(1)
+        except SystemExit as stop:
+            if stop.code == 2:
+                _hint_at_quotes(arguments)
+            raise
+
+
+def _hint_at_quotes(arguments: list[str]) -> None:
+    """A shell splits a bare formula at its spaces, and makes the home folder of its ~."""
+    if not {"~", "+", os.environ.get("HOME")}.isdisjoint(arguments[2:]):
+        print('Put the formula in double quotes, as in "y ~ x + g".', file=sys.stderr)
