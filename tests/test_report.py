@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import data, run_cli
 
-from linmod import LinmodError, Model, lm
+from linmod import LinmodError, LinmodWarning, Model, lm
 from linmod.present.report.blocks import amount, span
 from linmod.present.report.estimates import term_sentences
 
@@ -51,6 +51,17 @@ def test_savings(report):
     assert "ddpi 0.410 0.042 0.117" in page.sections["robustness"]
     assert "Zambia 18.56 8.14" in page.sections["exceptions"]
     assert len(page.pictures) == 11 and "Not available" not in page.text and "No plot" not in page.text
+
+
+@pytest.mark.parametrize(("name", "totals", "rows"), [("a.csv", 2, 3), ("a.xlsx", 2, 3), ("*.csv", 4, 6)])
+def test_totals_are_accounted_for(report, tmp_path, name, totals, rows):
+    shops = pl.DataFrame({"shop": ["a", "b", "North Total", "c", "Total"], "y": [120.25, 341.5, 461.75, 75.1, 536.85]})
+    shops.write_csv(tmp_path / "a.csv")
+    shops.write_csv(tmp_path / "b.csv")
+    shops.write_excel(tmp_path / "a.xlsx")
+    with pytest.warns(LinmodWarning, match="left out"):
+        said = report(lm("y ~ 1", tmp_path / name)).sections["rows"]
+    assert f"totals, and not read as data: {totals} rows. {rows} rows read and used; no other left out." in said
 
 
 def test_rows_are_accounted_for(report):

@@ -306,6 +306,18 @@ def test_a_long_row_among_quoted_ones_is_refused(small_blocks, row):
         parsed(f"y,g\n{rows}{row}\n{rows}")
 
 
+@pytest.mark.parametrize("note", ["Source: ONS, 2024\n", "\nNote: as of, 2024\nFigures are provisional\n"])
+@pytest.mark.parametrize("table", ["g,x\na,1\nb,4\nc,2\n", "x,y,z\n1,2,3\n4,4,1\n2,2,8\n"])
+def test_the_year_in_a_note_is_no_value(table, note):
+    with pytest.warns(LinmodWarning, match="2024.* left out as a note"):
+        assert parsed(table + note)["x"].to_list() == [1, 4, 2]
+
+
+@pytest.mark.parametrize("text", ["g,x\nSource: a,1\nSource: b,4\nSource: c,2\n", "g,x,y\na,1,5\nb,4,3\nNote: c,2,7\n"])
+def test_data_may_be_worded_like_a_note(text):
+    assert parsed(text)["x"].to_list() == [1, 4, 2]
+
+
 def test_a_total_is_left_out_with_a_warning():
     with pytest.warns(LinmodWarning, match="'Total'"):
         assert parsed("g,x\na,1\nb,2\nTotal,3\n")["x"].to_list() == [1, 2]
@@ -326,6 +338,7 @@ TOTALS = {
     "in full rows": f"{NORTH}North,Total,461,30.75\n{SOUTH}South,Total,93,9.25\n",
     "subtotals with no label": f"{NORTH},,461,30.75\n\n{SOUTH},,93,9.25\n,,554,40\n",
     "one subtotal": f"{NORTH}Total North,,461,30.75\n{SOUTH}",
+    "one subtotal in a full row": f"{NORTH}North,Total,461,30.75\n{SOUTH}",
     "at the top": f"Total,,554,40\n{NORTH}{SOUTH}",
 }
 
@@ -358,6 +371,8 @@ def test_a_row_of_sums_below_many_blocks_of_numbers(saved, small_blocks, style):
         "day,net,vat\n2024-01-01,120.50,24.10\n2024-01-05,80.25,16.05\n2024-01-07,10,2\n2024-01-09,210.75,42.15\n",
         "day,ref,amount\n2024-01-01,A1,120.50\n2024-01-05,A2,80.25\n2024-01-09,,200.75\n",
         "film,cost,gross\nAlien,11,104\nJaws,9,470\nTron,17,50\nBrazil,13,53\nTotal Recall,50,261\nHeat,60,187\n",
+        "claim,paid\nTheft,1000\nDent,1200\nGlass,600\nDent,100\nTotal loss,2900\nGlass,2800\n",
+        "dish,price,sold\nRice,4,20\nSoup,5,30\nDim Sum,9,50\nTea,2,80\nCake,3,22\n",
     ],
 )
 def test_a_sum_that_could_be_data_is_kept_with_a_warning(text):

@@ -102,6 +102,9 @@ class FileSource(FrameSource):
         self._shown.update({each.values.name: each.values for each in self.table.columns(new, as_given=True)})
         return pl.DataFrame([(self._series | self._shown)[name] for name in columns])[positions]
 
+    def total_rows(self) -> int:
+        return self.table.total_rows
+
     def fingerprints(self) -> list[tuple[int, str]]:
         return [self.table.file.fingerprint() for _ in self.paths]
 

@@ -85,6 +85,10 @@ class Source(ABC):
     def beside(self, table: RowFrame) -> Any:
         """All the data with the columns of a `per_row` result after it, as the caller's kind of frame."""
 
+    def total_rows(self) -> int:
+        """How many rows of the files were taken for totals, and so are not among these."""
+        return 0
+
     def fingerprints(self) -> list[tuple[int, str]]:
         """The size and SHA-256 of each of `paths`, as it was read."""
         return []

@@ -92,6 +92,7 @@ class DelimitedTable(Table):
 
         self._totals, dialect, decimal = np.empty(0, np.intp), self._dialect, self.conventions.decimal
         self._totals = find_totals(dialect.rows, self._last or [], dialect.layout, decimal, load, self.file.name)
+        self.total_rows += len(self._totals)
         return len(self._totals) > 0
 
     def batches(self, columns: Sequence[str], as_given: bool = False) -> Iterator[pl.DataFrame]:
@@ -225,7 +226,9 @@ class DelimitedTable(Table):
         if not dialect.is_whole or len(last) != count or records.fields.max(initial=0) > self._width:
             tail = records.text(max(count - TOP_ROWS, 0), count).decode()
             last = [list(map(str.strip, row)) for row in split_rows(tail, records.sep)]
-        notes = count_notes(last, dialect.rows, dialect.layout, self.file.name if self._last is None else None)
+        notes, totals = count_notes(last, dialect.rows, dialect.layout, self.file.name if self._last is None else None)
+        if self._last is None:
+            self.total_rows = totals
         self._last = last[: len(last) - notes]
         if is_cut and not notes and filled(last[-1]):
             raise LinmodError(

@@ -13,7 +13,8 @@ Row: TypeAlias = Sequence[str]  # trimmed cells; a blank one is ""
 
 TOP_ROWS = 200  # the header lies among so many rows, and the notes among so many at the end
 _JUDGED_ROWS = 12
-_NOTE = re.compile(r"(?i)(data )?(sources?|notes?|footnotes?|quelle|fuente)\s*:|[*#†©]+\s+\S|```|.*:$|\(\d+ rows?\b")
+_NAMED_NOTE = re.compile(r"(?i)(data )?(sources?|notes?|footnotes?|quelle|fuente)\s*:")
+_NOTE = re.compile(rf"{_NAMED_NOTE.pattern}|[*#†©]+\s+\S|```|.*:$|\(\d+ rows?\b")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt):?")
 _BELOW_TOTAL = re.compile(r"(?i)(average|mean|median|count):?")
 _FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+")
@@ -142,11 +143,11 @@ def _are_periods(row: Row, layout: Layout) -> bool:
     return len(set(cells)) == len(cells) > 1 and all(is_period)
 
 
-def count_notes(last: Sequence[Row], first: Sequence[Row], layout: Layout, name: str | None) -> int:
-    """How many of the `last` rows lie below the table, whose `first` rows show what its data looks like.
+def count_notes(last: Sequence[Row], first: Sequence[Row], layout: Layout, name: str | None) -> tuple[int, int]:
+    """How many of the `last` rows lie below the table, and how many of those are totals.
 
-    A row that holds a measurement is data, unless it is labelled as a note or a total. With a `name`, leaving
-    out a total, or a note that could be a row of data, gives a warning.
+    The `first` rows show what data looks like. A row that holds a measurement is data, unless it is labelled as a note
+    or a total. With a `name`, leaving out a total, or a note that could be a row of data, gives a warning.
     """
 
     def label(row: Row) -> str:
@@ -155,8 +156,15 @@ def count_notes(last: Sequence[Row], first: Sequence[Row], layout: Layout, name:
     def is_bare(row: Row) -> bool:
         return layout.is_sparse(row) and not layout.measures(row)[0]
 
+    def has_values(row: Row) -> bool:
+        return not layout.is_sparse(row) and layout.measures(row)[0] > 0
+
     def is_marked(row: Row) -> bool:
-        return bool(_NOTE.match(label(row))) and (layout.is_sparse(row) or not layout.measures(row)[0])
+        if not has_values(row):
+            return bool(_NOTE.match(label(row)))
+        # "Source: ONS, 2024" has one value, and is a note unless the data is worded like that too.
+        is_named = _NAMED_NOTE.match(label(row)) and not _NAMED_NOTE.match(label(next(filter(any, first), row)))
+        return bool(is_named) and layout.measures(row)[0] == 1
 
     def is_wordy(row: Row) -> bool:
         is_misplaced = filled(row) == layout.measures(row)[1] == 1 and label(row)[0].isalpha()
@@ -184,6 +192,8 @@ def count_notes(last: Sequence[Row], first: Sequence[Row], layout: Layout, name:
         if is_unusual and not filled(last[end]) and not (is_double_spaced and any(map(filled, last[end : end + 2]))):
             break
         end += 1
+    for row in filter(has_values, last[end:]):
+        left_out(row, "a note. If it is data, give it another label.")
     while end and not filled(last[end - 1]):
         end -= 1
     total = end - 1
@@ -194,5 +204,5 @@ def count_notes(last: Sequence[Row], first: Sequence[Row], layout: Layout, name:
         if not any(word in row for row in others):
             for row in last[total:end]:
                 left_out([label(row)], "a total. If it is data, give it another label.")
-            end = total
-    return len(last) - end
+            return len(last) - total, end - total
+    return len(last) - end, 0

@@ -47,11 +47,12 @@ class SheetTable(Table):
         is_filled = cells.select(pl.any_horizontal(pl.all().str.contains(r"\S")).fill_null(False)).to_series()
         stop = int(is_filled.arg_true()[-1]) + 1
         last = _rows(cells[max(stop - TOP_ROWS, start) : stop])
-        notes = count_notes(last, first, layout, file.name)
+        notes, labelled = count_notes(last, first, layout, file.name)
         rows = slice(start, stop - notes)
         sheet = _Sheet(cells[rows], numbers[rows]).filter(is_filled[rows])
         last = last[: len(last) - notes]
         totals = find_totals(first, last, layout, options.decimal, lambda js: list(sheet.cells[:, js]), file.name)
+        self.total_rows = labelled + len(totals)
         self._cells, self._numbers = sheet.filter(pl.repeat(True, len(sheet.cells), eager=True).scatter(totals, False))
         self.name_columns(top[layout.header], [j for j, column in enumerate(self._cells) if not column.count()])
         # Where fractions were typed with a comma, a typed 1.500 may be a thousand.

@@ -39,6 +39,7 @@ class Table(ABC):
 
     conventions = Conventions()
     parses_text = False
+    total_rows = 0  # left out, as far as the file has been read
 
     def __init__(self, file: DataFile, options: ReadOptions) -> None:
         self.file, self.options = file, options

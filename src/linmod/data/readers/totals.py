@@ -33,6 +33,7 @@ _MANY_USES = 6  # of a label in the first rows, which then show well enough what
 # How many digits of the sums must agree, for rows that are set apart by a label or an empty name and for others.
 # The first take one more where some of their numbers are no sums.
 _SURE_IF_MARKED, _SURE = 2, 5
+_SURE_IF_LONE = 4
 _HINT_IF_MARKED, _HINT = 1, 2  # enough for a warning
 _NOTHING = np.empty(0, np.intp), ""
 
@@ -132,7 +133,9 @@ def _judged(columns: Sequence[pl.Series], name: str) -> tuple[Indices, str]:
     has_gap = _have_gaps(blank, rows)
     if (is_labelled | _have_gaps(nameless, rows)).all():
         is_apart = has_gap.all() or says_so[rows].all() or not _is_category(labels.gather(rows), words)
-        is_sure = digits >= _SURE_IF_MARKED + (not is_unanimous) and is_apart
+        # One "Total loss" or "Dim Sum" amid full rows has no pattern to vouch for it.
+        is_lone = len(rows) == 1 and 0 < rows[0] < len(blank) - 1 and not (has_gap[0] or says_so[rows[0]])
+        is_sure = digits >= (_SURE_IF_LONE if is_lone else _SURE_IF_MARKED + (not is_unanimous)) and is_apart
     else:
         is_sure = of_many >= _SURE and len(measured) > 1 and is_unanimous
     # A payment adds up its invoices, but has a date of its own.

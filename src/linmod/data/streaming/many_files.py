@@ -166,6 +166,9 @@ class OfFiles(Source):
         self.variable_labels = first.table.variable_labels
         self.parses_text = all(isinstance(shard, TextShard) for shard in table.shards)
 
+    def total_rows(self) -> int:
+        return sum(shard.kept.total_rows for shard in self.table.shards if shard.kept)
+
     def fingerprints(self) -> list[tuple[int, str]]:
         with self.table.stamps.unchanged():
             return [shard.table.file.fingerprint() for shard in self.table.shards]

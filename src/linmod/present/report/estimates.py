@@ -70,8 +70,10 @@ def conclusions(fit: Fit, said: list[str]) -> list[str]:
 
 def rows(fit: Fit) -> Iterator[Block]:
     tally, roles = fit.tally, settings(fit)
+    if totals := 0 if fit.data is None else fit.data.total_rows():
+        yield Paragraph(f"Taken for totals, and not read as data: {counted(totals, 'row')}.")
     if tally.used == tally.read:
-        yield Paragraph(f"{counted(tally.read, 'row')} read and used; none left out.")
+        yield Paragraph(f"{counted(tally.read, 'row')} read and used; {'no other' if totals else 'none'} left out.")
     else:
         table = Table(["Rows", "Count", "Share"])
         lines = {
