@@ -318,6 +318,15 @@ def test_data_may_be_worded_like_a_note(text):
     assert parsed(text)["x"].to_list() == [1, 4, 2]
 
 
+@pytest.mark.parametrize("gap", [0, 1])
+def test_a_title_with_a_year_is_pointed_out(gap):
+    text = "Sales by shop, 2024\n" + "\n" * gap + "shop,sales\na,10\nb,12\nc,15\nd,11\n"
+    with pytest.warns(LinmodWarning, match=f"If it is a title.*skip={1 + gap}"):
+        open_table(DataFile("a.csv", held=text.encode()))
+    assert parsed(text, skip=1 + gap)["sales"].to_list() == [10, 12, 15, 11]
+    assert parsed("shop,2024\na,NA\nb,12\nc,15\nd,11\n")["2024"].to_list() == [None, 12, 15, 11]
+
+
 def test_a_total_is_left_out_with_a_warning():
     with pytest.warns(LinmodWarning, match="'Total'"):
         assert parsed("g,x\na,1\nb,2\nTotal,3\n")["x"].to_list() == [1, 2]

@@ -77,6 +77,13 @@ def _header(rows: Sequence[Row], places: list[int], layout: Layout, name: str) -
             return first
     if not above or (are_titles and layout.width > 1 and not filled(rows[first - 1]) and rows[above[-1]][0]):
         _require_names(rows[first], rows[first + 1 :], name)
+        # "Sales by shop, 2024" above the names looks just like names above a row with a word for its number.
+        below = next((i for i in places if i > first), first)
+        if layout.measures(rows[below])[1] == len(layout.measured) and not _recurs(rows[below], rows[below + 1 :]):
+            warn(
+                f"{_quoted(rows[first])} in {name} was taken for the names of the columns. If it is a title, "
+                f"and {_quoted(rows[below])} are the names, pass skip={below} (--skip {below})."
+            )
         return first
     return above[0] if len(above) == 1 else _fullest(rows, above, first, layout, name)
 
