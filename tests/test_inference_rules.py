@@ -297,3 +297,14 @@ def test_command(capsys):
     assert json.loads(out)["anova"][1]["statistic"] == pytest.approx(lm("mpg ~ wt + hp", CARS).anova()["statistic"][1])
     assert "6 clusters" in run_cli(capsys, "fit", "mtcars", "mpg ~ wt", "--cluster", "carb")[1]
     assert run_cli(capsys, "anova", "mtcars", "mpg ~ wt", "mpg ~ hp")[0] == 1
+
+
+def test_explain_passes_over_an_aliased_curve_in_an_interaction():
+    text = str(lm("y ~ h / (u + I(u^2)) + h:poly(u, 2)", MIXED).explain())
+    assert "cannot determine the difference in y associated with a 1-unit increase in poly(u, 2)" in text
+
+
+def test_add1_keeps_the_same_rows_for_a_term_that_needs_its_own_fit():
+    with pytest.warns(LinmodWarning, match="missing values"):
+        table = lm("y ~ 0 + x:g", MIXED).add1("~ . + gappy + h")
+    assert_close(table["rss"][1:], lm("y ~ 0 + x:g + h", MIXED.drop_nulls("gappy")).glance()["deviance"])

@@ -151,4 +151,19 @@ for (formulas in list(c("y ~ x", "y ~ x + g", "y ~ x * g"), c("y ~ x * g", "y ~ 
   record("nested", list(df_residual = a$Res.Df, rss = a$RSS, df = a$Df, sum_sq = a$`Sum of Sq`, statistic = a$F, p_value = a$`Pr(>F)`), I(formulas[-1]))
 }
 
+# Without an intercept, the test of the first factor depends on the coding of all the others.
+for (formula in c("y ~ 0 + g + h + x", "y ~ 0 + g + site + h * x", "y ~ 0 + flag + g + ordered(k):x", "y ~ 0 + g + h + x:z:site")) {
+  m <- model(formula, "w")
+  record("anova", f_table(Anova(sum_coded(m), type = 3)), type = 3)
+}
+
+# Each row of add1 is the model with that one term, however the other terms of the scope would code it.
+for (case in list(c("y ~ 0 + x:g", "h"), c("y ~ 0 + x", "g", "flag"), c("y ~ g", "x:h", "g:h"), c("y ~ x:g:h", "g:h"),
+                  c("y ~ 0 + gappy:g", "z", "h"))) for (weights in list(NULL, "w")) {
+  m <- model(case[1], weights)
+  larger <- lapply(paste(case[1], "+", case[-1]), refit)
+  a <- do.call(rbind, lapply(larger, function(each) anova(m, each)[2, ]))
+  record("add1", list(df = a$Df, sum_sq = a$`Sum of Sq`, rss = a$RSS, aic = sapply(larger, AIC), p_value = a$`Pr(>F)`), scope = I(case[-1]))
+}
+
 write_cases(cases, "inference", digits = 11)

@@ -1,6 +1,6 @@
 """Analysis of variance, and single terms dropped or added. The tests are the classical F tests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from linmod.arrays import Indices, Vector
+from linmod.design.building import fully_coded
 from linmod.design.variables import Categorical, Numeric
 from linmod.errors import LinmodError, counted, warn
 from linmod.fit import Fit
 from linmod.fitting import fit_request
 from linmod.formula import rewrite
-from linmod.formula.terms import Term
+from linmod.formula.terms import Term, Terms
 from linmod.formula.tree import Call, Name
 from linmod.inference.distributions import f_p_value
 from linmod.inference.grid import coding_of
@@ -119,15 +120,17 @@ def _dropped(fit: Fit, places: Sequence[int]) -> list[_Row]:
 
 
 def _sum_coded(fit: Fit) -> tuple[Fit, list[_Row]]:
-    """Each term after all others, with the factors in interactions coded by contrasts that sum to zero."""
+    """Each term after all others, with contrasts that sum to zero wherever the coding changes a test."""
     design, everything = fit.design, range(len(fit.design.spans))
-    crossed = {label for term in design.terms.terms if len(term) > 1 for label in term}
+    centred = {label for term in design.terms.terms if len(term) > 1 for label in term}
+    if not design.terms.intercept:  # the factor in its place is tested where the others' columns are zero
+        centred |= set(design.variables).difference(*fully_coded(design.terms, design.variables))
     factors = [
-        label for label in design.variables if label in crossed and isinstance(design.variables[label], Categorical)
+        label for label in design.variables if label in centred and isinstance(design.variables[label], Categorical)
     ]
     if not factors:
         return fit, _dropped(fit, everything)
-    changes = {label: _to_sum_coding(fit, label, label in crossed) for label in design.variables}
+    changes = {label: _to_sum_coding(fit, label, label in centred) for label in design.variables}
     restated = Restatement(design, changes).matrix()
     if restated is None:  # a term lacks its margins, so that the coding changes the model itself
         nodes = {label: design.terms.variables[label] for label in factors}
@@ -141,13 +144,13 @@ def _sum_coded(fit: Fit) -> tuple[Fit, list[_Row]]:
     return fit, [(label, part.df, part.squares) for label, part in zip(design.terms.labels, parts, strict=True)]
 
 
-def _to_sum_coding(fit: Fit, label: str, is_crossed: bool) -> Change:
+def _to_sum_coding(fit: Fit, label: str, is_centred: bool) -> Change:
     variable = fit.design.variables[label]
     if isinstance(variable, Numeric):
         return Change(np.zeros(len(variable.suffixes)), np.eye(len(variable.suffixes)))
     # Any contrasts that sum to zero give the same tests, so centring the old ones is enough.
     old = coding_of(fit.design, label, False)
-    means = old.mean(axis=0) * is_crossed
+    means = old.mean(axis=0) * is_centred
     means[np.abs(means) < 1e-13] = 0
     return Change(means, np.eye(old.shape[1]), old - means)
 
@@ -161,7 +164,7 @@ def drop1(fit: Fit) -> dict[str, Any]:
 
 
 def add1(fit: Fit, scope: Given) -> dict[str, Any]:
-    """The model with each term of the scope whose margins it has. One fit, with them all last, answers for each."""
+    """The model with each term of the scope whose margins it has. One fit, with them all last, answers for most."""
     request, base = fit.design.request, fit.design.terms
     upper = rewrite.update(base, scope_text("scope", scope))
     present = set(map(frozenset, base.terms))
@@ -179,11 +182,27 @@ def add1(fit: Fit, scope: Given) -> dict[str, Any]:
         )
     solution, spans = joint.solution, joint.design.spans[len(base.terms) :]
     parts = [gained_with(solution, spans[0].start, span) for span in spans]
-    rows = [(":".join(term), part.df, part.squares) for term, part in zip(candidates, parts, strict=True)]
     before = int((solution.kept < spans[0].start).sum())
-    rss = solution.rss + np.array([np.sum((solution.effects[before:] - part.effects) ** 2) for part in parts])
-    rank = before + np.array([part.df for part in parts])
-    return _single_terms(joint, rows, rss, rank, (rss, joint.nobs - rank))
+    left = solution.effects[before:]
+    df, squares = np.array([part.df for part in parts]), np.array([part.squares for part in parts])
+    rss = solution.rss + np.array([np.sum((left - part.effects) ** 2) for part in parts])
+    for place, own in _coded_otherwise(joint, len(base.terms)):
+        alone = fit_request(replace(request, terms=own), fit.source, fit.id, joint.design.learned).solution
+        df[place], rss[place] = alone.rank - before, alone.rss
+        squares[place] = max(solution.rss + left @ left - alone.rss, 0) if df[place] else 0
+    rows = list(zip(map(":".join, candidates), df.tolist(), squares.tolist(), strict=True))
+    return _single_terms(joint, rows, rss, before + df, (rss, joint.nobs - before - df))
+
+
+def _coded_otherwise(joint: Fit, leading: int) -> Iterator[tuple[int, Terms]]:
+    """The terms after the `leading` ones whose factors get other columns in a model of their own, with that model."""
+    terms, variables = joint.design.terms, joint.design.variables
+    for place, full in enumerate(fully_coded(terms, variables)[leading:]):
+        term = terms.terms[leading + place]
+        if any(isinstance(variables[label], Categorical) for label in term):
+            own = replace(terms, terms=tuple(sorted((*terms.terms[:leading], term), key=len)))
+            if fully_coded(own, variables)[own.terms.index(term)] != full:
+                yield place, own
 
 
 def _single_terms(

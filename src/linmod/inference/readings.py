@@ -132,7 +132,7 @@ _Choice = tuple[Step, Vector]
 def _choices(fit: Fit, label: str, is_within: bool, is_full: bool, most: int) -> list[_Choice]:
     variable = fit.design.variables[label]
     if not isinstance(variable, Categorical):
-        return [(Step(label), np.ones(1))]
+        return [(Step(label), np.ones(len(variable.suffixes)))]
     coding, levels = coding_of(fit.design, label, is_full), variable.levels
     if is_within:
         return [(Step(label, name), row) for name, row in zip(levels[:most], coding, strict=False)]
