@@ -31,11 +31,11 @@ def test_a_formula_without_quotes_is_pointed_out(capsys, name, words):
     assert "double quotes" not in run_cli(capsys, name, "mtcars", "mpg ~ wtt + hp")[2]
 
 
-def test_letters_that_the_output_lacks_are_escaped(tmp_path):
+def test_output_is_utf_8_in_any_locale(tmp_path):
     (path := tmp_path / "a.csv").write_text("y,g\n1,a\n2,a\n4,Łódź\n7,Łódź\n", "utf-8")
     command = [sys.executable, "-m", "linmod", "fit", path, "y ~ g"]
-    done = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
-    assert r"g\u0141ód\u017a" in done.stdout.decode("cp1252")
+    done = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"LC_ALL": "C"})
+    assert "gŁódź" in done.stdout.decode()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the file behind stdin has no name there")

@@ -56,7 +56,10 @@ def test_summary_has_every_line_of_r(case):
     assert "Residual standard error" in text
     lines = (line.split() for line in text.splitlines())
     for wanted in map(str.split, case["summary"] or []):
-        assert any(len(line) == len(wanted) and all(map(same_word, line, wanted)) for line in lines), (wanted, text)
+        assert any(len(line) == len(wanted) and all(map(same_word, line, wanted, strict=True)) for line in lines), (
+            wanted,
+            text,
+        )
 
 
 @by_formula("formulas")

@@ -3,6 +3,7 @@
 import copy
 import datetime
 import gc
+import inspect
 import json
 import pickle
 import subprocess
@@ -276,6 +277,25 @@ def test_a_small_fit_loads_no_heavy_library():
 print(linmod.lm('mpg ~ wt', linmod.dataset('mtcars')).summary(), *set(sys.modules) - before)"""
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert not loaded & {"numba", "pandas", "matplotlib", "scipy.stats", "scipy.linalg", "pyarrow", "dask", "jinja2"}
+
+
+@pytest.mark.parametrize("name", linmod.__all__)
+def test_public_annotations_resolve(name):
+    public = getattr(linmod, name)
+    functions = (
+        [public] if inspect.isfunction(public) else dict(inspect.getmembers(public, inspect.isfunction)).values()
+    )
+    for function in functions:
+        if function.__module__.startswith("linmod"):
+            assert "return" in inspect.get_annotations(function)
+
+
+def test_an_empty_fit_blames_what_took_most_rows():
+    frame = {"y": [1.0, 2, 3, 4], "x": [None, 1, 2, 3], "z": [None, None, None, 1]}
+    with pytest.raises(LinmodError, match="Check the subset"):
+        lm("y ~ x", frame, subset="x > 3")
+    with pytest.raises(LinmodError, match="emptiest columns"):
+        lm("y ~ z", frame, subset="y < 4")
 
 
 def test_unedited_data_is_never_taken_for_edited():

@@ -7,6 +7,7 @@ import io
 import lzma
 import pickle
 import zipfile
+from compression import zstd
 from datetime import date, datetime
 from unittest.mock import Mock
 
@@ -106,7 +107,7 @@ SAME = {
     "bzip2": bz2.compress(TEXT.encode()),
     "xz": lzma.compress(TEXT.encode()),
     "zip": zipped(TEXT),
-    "zstd": data_file.importlib.import_module(data_file._ZSTD).compress(TEXT.encode()),
+    "zstd": zstd.compress(TEXT.encode()),
 }
 
 

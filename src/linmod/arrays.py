@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-Vector: TypeAlias = NDArray[np.float64]
-Matrix: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.signedinteger[Any]]
-Mask: TypeAlias = NDArray[np.bool_]
+type Vector = NDArray[np.float64]
+type Matrix = NDArray[np.float64]
+type Indices = NDArray[np.signedinteger[Any]]
+type Mask = NDArray[np.bool_]
 
 EPSILON = float(np.finfo(np.float64).eps)
 EXACT_INTEGERS = 2.0**53  # from here on, a double cannot tell neighbouring whole numbers apart
@@ -19,14 +19,11 @@ EXACT_INTEGERS = 2.0**53  # from here on, a double cannot tell neighbouring whol
 # each batch reuse the last one's pages: faulting in new ones would cost as much as the arithmetic.
 np.empty(3_000_000)
 
-T = TypeVar("T")
-Piece_co = TypeVar("Piece_co", covariant=True)
 
-
-class Fold(Protocol[Piece_co]):
+class Fold[Piece](Protocol):
     """One pass over data that comes in pieces: run `task` on each, and `merge` neighbours in order."""
 
-    def __call__(self, task: Callable[[Piece_co], T], merge: Callable[[T, T], T], /) -> T: ...
+    def __call__[T](self, task: Callable[[Piece], T], merge: Callable[[T, T], T], /) -> T: ...
 
 
 @lru_cache(maxsize=2)

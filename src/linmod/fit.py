@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,8 +19,6 @@ from linmod.rows import Rows, Scorer
 from linmod.solver.dense import MOST_COMPILED
 from linmod.solver.layout import Layout
 from linmod.solver.solution import Solution
-
-T = TypeVar("T")
 
 COMPILED_CELLS = 8_000_000  # smaller fits are over long before Numba could be imported
 _ONE_JOB_CELLS = 150_000_000
@@ -69,7 +67,7 @@ class Covariance:
         return np.asarray(np.sqrt(self.scale * size) * np.sqrt(squares))
 
     @staticmethod
-    def classical(solution: Solution, tally: Tally) -> "Covariance":
+    def classical(solution: Solution, tally: Tally) -> Covariance:
         df = tally.observations - solution.rank
         return Covariance(solution.rss / df if df > 0 else math.nan, df)
 
@@ -133,7 +131,7 @@ class Fit:
     def output(self) -> Output:
         return Output() if self.data is None else self.data.output
 
-    def remember(self, name: str, compute: Callable[[], T]) -> T:
+    def remember[T](self, name: str, compute: Callable[[], T]) -> T:
         """A small result that costs a pass, computed once."""
         if name not in self.facts:
             self.facts[name] = compute()
@@ -143,7 +141,7 @@ class Fit:
     def scorer(self, source: Source) -> Scorer:
         return Scorer(self.design, self.solution, uses_kernels(self.design.layout, source))
 
-    def fold(self, task: Callable[[Rows], T], merge: Callable[[T, T], T], also: Sequence[str] = ()) -> T:
+    def fold[T](self, task: Callable[[Rows], T], merge: Callable[[T, T], T], also: Sequence[str] = ()) -> T:
         """One pass over the fitted rows. `also` names further columns for `rows.selection.batch`."""
         scorer, columns, size = self._plan(also)
         with naming_rows(self.source, self.id):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,8 +23,6 @@ from linmod.solver.matrix import Problem
 from linmod.solver.solution import Shift
 from linmod.solver.solve import solve
 
-T = TypeVar("T")
-
 _SMALLEST_SQUARE, _LARGEST_SQUARE = 1e-250, 1e250
 
 
@@ -39,7 +36,7 @@ class _Passes:
     columns: Sequence[str]
     sample: Selection
 
-    def __call__(self, task: Callable[[Selection], T], merge: Callable[[T, T], T], /) -> T:
+    def __call__[T](self, task: Callable[[Selection], T], merge: Callable[[T, T], T], /) -> T:
         if self.source is None:
             return task(self.sample)
         request, learned = self.request, self.learned
@@ -55,7 +52,7 @@ class ProblemPasses:
     source: Source
     columns: Sequence[str]
 
-    def __call__(self, task: Callable[[Problem], T], merge: Callable[[T, T], T], /) -> T:
+    def __call__[T](self, task: Callable[[Problem], T], merge: Callable[[T, T], T], /) -> T:
         return self._fold(lambda _, problem: task(problem), merge)
 
     def summarise(self, center: float) -> tuple[Tally, CrossParts]:
@@ -65,7 +62,7 @@ class ProblemPasses:
             lambda a, b: (a[0] + b[0], add_parts(a[1], b[1])),
         )
 
-    def _fold(self, task: Callable[[Selection, Problem], T], merge: Callable[[T, T], T]) -> T:
+    def _fold[T](self, task: Callable[[Selection, Problem], T], merge: Callable[[T, T], T]) -> T:
         design, shift, compiled = self.design, self.shift, uses_kernels(self.design.layout, self.source)
 
         def on_batch(batch: Batch) -> T:

@@ -26,7 +26,7 @@ class Moments:
     high: float = -math.inf
 
     @staticmethod
-    def of(values: Vector) -> "Moments":
+    def of(values: Vector) -> Moments:
         if not len(values):
             return Moments()
         rough = values.mean()
@@ -35,7 +35,7 @@ class Moments:
         squares = max(float(deviations @ deviations - len(values) * drift * drift), 0.0)
         return Moments(len(values), float(rough + drift), squares, float(values.min()), float(values.max()))
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         if not (self.count and other.count):
             return self if self.count else other
         count, gap = self.count + other.count, other.mean - self.mean

@@ -21,7 +21,7 @@ class Scorer:
     solution: Solution
     compiled: bool = False
 
-    def rows(self, batch: Batch) -> "Rows":
+    def rows(self, batch: Batch) -> Rows:
         """The rows of a batch of the fitted data that the model uses."""
         return Rows(self, select(self.design.request, self.design.learned, batch))
 
@@ -38,37 +38,28 @@ class Rows:
     def __init__(self, scorer: Scorer, selection: Selection) -> None:
         self.scorer, self.selection = scorer, selection
         self.design, self.solution = scorer.design, scorer.solution
-        self._known: dict[str, Vector] = {}  # not cached_property, which locks across threads on Python 3.11
-        self._matrix: ModelMatrix | None = None
 
-    @property
+    @cached_property
     def matrix(self) -> ModelMatrix:
         """Z, the shifted model matrix, which goes with the solution's `shifted_` arrays."""
-        if self._matrix is None:
-            plain = self.design.matrix(self.selection)
-            self._matrix = plain.shifted(self.solution.shift.amounts, self.scorer.compiled)
-        return self._matrix
+        return self.design.matrix(self.selection).shifted(self.solution.shift.amounts, self.scorer.compiled)
 
     @property
     def response(self) -> Vector:
         return self.design.response(self.selection)
 
+    @cached_property
     def _explained(self) -> Vector:
-        if "explained" not in self._known:
-            self._known["explained"] = self.matrix.times(self.solution.shifted_coefficients)
-        return self._known["explained"]
+        return self.matrix.times(self.solution.shifted_coefficients)
 
     @property
     def fitted(self) -> Vector:
-        fitted, offset = self._explained() + self.solution.shift.response, self.design.offset(self.selection)
+        fitted, offset = self._explained + self.solution.shift.response, self.design.offset(self.selection)
         return fitted if offset is None else fitted + offset
 
-    @property
+    @cached_property
     def residuals(self) -> Vector:
-        if "residuals" not in self._known:
-            target = self.design.target(self.selection)
-            self._known["residuals"] = (target - self.solution.shift.response) - self._explained()
-        return self._known["residuals"]
+        return (self.design.target(self.selection) - self.solution.shift.response) - self._explained
 
     @property
     def weighted_residuals(self) -> Vector:
@@ -76,13 +67,11 @@ class Rows:
         precision = self.selection.precision
         return self.residuals if precision is None else self.residuals * np.sqrt(precision)
 
-    @property
+    @cached_property
     def reach(self) -> Vector:
         """x'(X'WX)⁻¹x: the variance of each fitted value, in units of σ²."""
-        if "reach" not in self._known:
-            form, inverse = self.scorer.cell_form, self.solution.shifted_inverse
-            self._known["reach"] = self.matrix.quadratic_form(form) if form else self.matrix.squared_norms(inverse)
-        return self._known["reach"]
+        form, inverse = self.scorer.cell_form, self.solution.shifted_inverse
+        return self.matrix.quadratic_form(form) if form else self.matrix.squared_norms(inverse)
 
     @property
     def leverage(self) -> Vector:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 
 from linmod.arrays import Vector
 from linmod.data.inputs import as_source
@@ -20,7 +19,7 @@ try:
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
-    raise ImportError('linmod.sklearn needs scikit-learn. Install it with: pip install "scikit-learn>=1.6"') from error
+    raise ImportError('linmod.sklearn needs scikit-learn. Install it with: pip install "scikit-learn>=1.10"') from error
 
 __all__ = ["FormulaRegressor"]
 
@@ -85,8 +84,6 @@ class FormulaRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if hasattr(X, "columns"):
             if reset or not hasattr(self, "feature_names_in_"):
                 validate_data(self, X, reset=reset, skip_check_array=True)
-            if reset and isinstance(X, pl.DataFrame):  # before 1.9, scikit-learn does not find these names
-                self.feature_names_in_ = np.array(X.columns, dtype=object)
             if hasattr(self, "feature_names_in_"):
                 return as_source(X)
         array = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")

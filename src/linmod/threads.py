@@ -7,12 +7,11 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+lazy from threadpoolctl import ThreadpoolController
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 
 _WORKER = "linmod"
 _lock = threading.RLock()  # the garbage collector may close an abandoned map while this is held
@@ -22,8 +21,6 @@ _holders = 0
 
 @cache
 def _libraries() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="blas")
 
 
@@ -47,7 +44,7 @@ def serial_blas() -> Iterator[None]:
                 _limit.close()
 
 
-def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
+def ordered_map[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
     """`map` on threads, which runs only a little ahead of its consumer, so that memory stays bounded."""
     pending: deque[Future[Result]] = deque()
     with serial_blas():
@@ -64,13 +61,13 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Genera
             pool.shutdown(wait=not threading.current_thread().name.startswith(_WORKER), cancel_futures=True)
 
 
-def serial_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
+def serial_map[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
     """`ordered_map` in this thread, for work too short to share out, with the same rounding."""
     with serial_blas():
         yield from map(work, items)
 
 
-def shared_map(work: Callable[[Item], Result], items: Sequence[Item], in_parallel: bool) -> list[Result]:
+def shared_map[Item, Result](work: Callable[[Item], Result], items: Sequence[Item], in_parallel: bool) -> list[Result]:
     """The results for many short pieces of work, which the threads take several at a time."""
     if not in_parallel or len(items) < 2:
         return list(serial_map(work, items)) if items else []

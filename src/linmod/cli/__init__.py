@@ -1,6 +1,5 @@
 """The `linmod` command. Each topic's module lists its subcommands in `COMMANDS`."""
 
-import io
 import os
 import sys
 import warnings
@@ -8,6 +7,7 @@ from typing import Any
 
 from linmod.cli.startup import load_for
 from linmod.errors import LinmodError, LinmodWarning
+lazy from linmod.cli.app import run
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -18,10 +18,6 @@ def main(arguments: list[str] | None = None) -> None:
 
     if arguments is None:
         load_for(arguments := sys.argv[1:])
-    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it lacks most of the world's letters
-        sys.stdout.reconfigure(errors="backslashreplace")
-    from linmod.cli.app import run
-
     with warnings.catch_warnings():
         warnings.simplefilter("always", LinmodWarning)
         warnings.showwarning = show

@@ -2,6 +2,7 @@
 
 import inspect
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -13,8 +14,6 @@ COMMANDS = {name: command for topic in _TOPICS for name, command in topic.COMMAN
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(f"linmod {version('linmod')}")
         raise typer.Exit
 

@@ -11,6 +11,8 @@ from linmod.data.datasets import DATASETS, dataset
 from linmod.data.inputs import as_source, scheduler_source
 from linmod.data.source import Source
 from linmod.errors import LinmodError
+lazy from linmod.data.files import file_source
+lazy from linmod.data.readers.file import DataFile
 
 STDIN = "-"
 _READ_OPTIONS = ("na", "sep", "decimal", "encoding", "skip", "sheet", "labels", "dates", "text")
@@ -53,9 +55,6 @@ class DataOptions:
         if self.scheduler is not None:
             return scheduler_source(self.scheduler, self.data, **self.read_options)
         if self.data == STDIN:
-            from linmod.data.files import file_source
-            from linmod.data.readers.file import DataFile
-
             if sys.stdin.isatty():
                 raise LinmodError("DATA is -, but nothing is piped in. Try: cat data.csv | linmod ...")
             return file_source(DataFile("the standard input", held=sys.stdin.buffer.read()), **self.read_options)

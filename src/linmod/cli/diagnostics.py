@@ -10,6 +10,8 @@ from linmod.cli.model_options import ModelOptions
 from linmod.cli.shared import Formula, Groups, Json, Order, flag, inputs, option, output_option, print_json, with_groups
 from linmod.data.writing import table_path, write_table
 from linmod.errors import counted
+lazy from linmod.diagnostics import exceptions as listing
+lazy from linmod.present.diagnostic_tables import exceptions_lines, exceptions_summary
 
 PROBLEM_EXIT = 3  # 1 is an error and 2 a wrong use of the command
 _PRINTED_ROWS = 20
@@ -70,9 +72,6 @@ def exceptions(
 
     Example: linmod exceptions savings "sr ~ ." -o exceptions.xlsx
     """
-    from linmod.diagnostics import exceptions as listing
-    from linmod.present.diagnostic_tables import exceptions_lines, exceptions_summary
-
     source = data.source()
     if output is not None:
         table_path(output, inputs(data, source))

@@ -6,6 +6,8 @@ import typer
 
 from linmod.cli.data_options import DataOptions
 from linmod.cli.shared import Json, print_json, with_groups
+lazy from linmod.overview.describe import describe_columns, table_of
+lazy from linmod.present.description import description_text
 
 Id = Annotated[str | None, typer.Option("--id", metavar="COLUMN", help="The column that names rows.")]
 
@@ -16,9 +18,6 @@ def describe(data: DataOptions, id: Id = None, json: Json = False) -> None:
 
     Example: linmod describe penguins
     """
-    from linmod.overview.describe import describe_columns, table_of
-    from linmod.present.description import description_text
-
     described = describe_columns(data.source(), id)
     if json:
         print_json(table_of(described))

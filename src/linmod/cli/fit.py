@@ -9,6 +9,7 @@ from linmod.cli.shared import Formula, Json, Save, flag, inputs, model_document,
 from linmod.data.writing import output_path
 from linmod.errors import LinmodError
 from linmod.present.summary import estimates_text
+lazy from linmod.cli.groups import fit_by
 
 
 @with_groups
@@ -29,8 +30,6 @@ def command(
     if by:
         if standardized or explain or save:
             raise LinmodError("--standardized, --explain and --save are for one model. Pick a group with --subset.")
-        from linmod.cli.groups import fit_by
-
         return fit_by(data.source(), formula, by, asdict(options), json)
     source = data.source()
     if save is not None:

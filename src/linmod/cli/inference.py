@@ -11,6 +11,7 @@ from linmod.model.inference import anova
 from linmod.present.anova_table import anova_text
 from linmod.present.numbers import significant
 from linmod.present.summary import rows_note
+lazy from linmod.inference.anova import NUMERALS, checked_type, sums_of_squares
 
 _Type = Annotated[str | None, option("1|2|3", "Sums of squares: 1 (sequential, the default), 2 or 3.")]
 
@@ -35,8 +36,6 @@ def command(
 
 
 def _show_terms(model: Model, type: str, json: bool) -> None:
-    from linmod.inference.anova import NUMERALS, checked_type, sums_of_squares
-
     kind, fit = checked_type(type), model._fit
     table, totals = model.anova(kind), fit.output.table(sums_of_squares(fit))  # type: ignore[arg-type]
     if json:

@@ -13,6 +13,8 @@ from linmod.data.source import Source
 from linmod.errors import LinmodError, choose, suggestion
 from linmod.formula.values import Time
 from linmod.inference.options import check_count
+lazy from linmod.present.plots.figure import image_path, save
+lazy from linmod.present.plots.kinds import KINDS, options_of
 
 KINDS_HELP = (
     "diagnostics, residuals, qq, scale_location, cooks, leverage, cooks_leverage, histogram, actual, studentized, "
@@ -72,9 +74,6 @@ def command(
 
     Example: linmod plot savings "sr ~ ." -o savings.png
     """
-    from linmod.present.plots.figure import image_path, save
-    from linmod.present.plots.kinds import KINDS, options_of
-
     if kind not in (kinds := [*KINDS, *_OF_DATA]):
         raise LinmodError(f"there is no plot {kind!r}. {suggestion(kind, kinds, 'kinds')}")
     check_count("--dpi", dpi, 30, 600)

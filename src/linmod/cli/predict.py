@@ -10,6 +10,8 @@ from linmod.cli.data_options import DataOptions
 from linmod.cli.shared import argument, inputs, option, output_option, with_groups
 from linmod.data import writing
 from linmod.model.functions import load
+lazy from linmod.inference.new_data import read_like
+lazy from linmod.inference.prediction import predict
 
 
 @with_groups
@@ -25,9 +27,6 @@ def command(
 
     Example: linmod predict model.json new.csv --interval prediction -o scored.xlsx
     """
-    from linmod.inference.new_data import read_like
-    from linmod.inference.prediction import predict
-
     fit = load(model)._fit
     source = read_like(fit, data.source())
     if output is not None:

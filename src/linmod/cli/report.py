@@ -10,6 +10,8 @@ from linmod.cli.model_options import ModelOptions
 from linmod.cli.shared import Formula, Formulas, Groups, Order, flag, inputs, option, output_option, with_groups
 from linmod.errors import LinmodError, choose
 from linmod.model.report import table
+lazy from linmod.present.report.page import report_path
+lazy from linmod.present.tables.table import table_path
 
 _FORMATS = ("text", "markdown", "html", "latex")
 _CRITERIA = "aic (default), bic, adj_r_squared, cp, press or p"
@@ -32,8 +34,6 @@ def report_command(
 
     Example: linmod report savings "sr ~ ." -o report.html
     """
-    from linmod.present.report.page import report_path
-
     if criterion is not None and not step:
         raise LinmodError("--criterion belongs to a search. Add --step, or leave it out.")
     source = data.source()
@@ -100,8 +100,6 @@ def table_command(
 
     Example: linmod table mtcars "mpg ~ wt" ". ~ . + factor(cyl)" -o table.docx
     """
-    from linmod.present.tables.table import table_path
-
     if output is not None and format is not None:
         raise LinmodError("the output file's suffix names its format. Leave out --format or --output.")
     kind, arguments, source = choose("--format", format or "text", _FORMATS), look.arguments(), data.source()

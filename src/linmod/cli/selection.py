@@ -11,6 +11,7 @@ from linmod.data.writing import output_path
 from linmod.errors import LinmodError, choose
 from linmod.model import Model
 from linmod.present.selection import SubsetsProgress, path_text, subsets_text
+lazy from linmod.selection.search import best_subset
 
 _METHODS = (
     "step; rfe, for recursive elimination; or subsets, for the best model of each size, of which --criterion (here "
@@ -99,8 +100,6 @@ def _selected(
         return model.step(**given), None
     if method == "rfe":
         return model.rfe(_number(given["keep"]) if given else None, **folding), None
-    from linmod.selection.search import best_subset
-
     fit, by_size = best_subset(model._fit, SubsetsProgress(), **given)
     return Model(fit), by_size
 

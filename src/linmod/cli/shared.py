@@ -7,17 +7,15 @@ import math
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import polars as pl
 import typer
 
 from linmod.errors import LinmodError
-
-if TYPE_CHECKING:
-    from linmod.cli.data_options import DataOptions
-    from linmod.data.source import Source
-    from linmod.model import Model
+lazy from linmod.cli.data_options import DataOptions
+lazy from linmod.data.source import Source
+lazy from linmod.model import Model
 
 
 def argument(metavar: str, help: str) -> Any:
@@ -69,7 +67,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def inputs(data: "DataOptions", source: "Source") -> list[Path]:
+def inputs(data: DataOptions, source: Source) -> list[Path]:
     """The files that no output may replace."""
     return [*source.paths, *data.redirected]
 
@@ -89,7 +87,7 @@ def print_json(document: Any) -> None:
     print(json.dumps(plain(document), indent=2, default=str))
 
 
-def model_document(model: "Model") -> dict[str, Any]:
+def model_document(model: Model) -> dict[str, Any]:
     counts = "read", "used", "outside_subset", "incomplete", "zero_weight", "missing"
     return {
         "formula": model.formula,

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
@@ -15,8 +15,12 @@ from linmod.data.readers.file import TEXT, WORKBOOK, DataFile
 from linmod.data.readers.options import ReadOptions
 from linmod.data.readers.table import Column, Table
 from linmod.errors import LinmodError, warn
+lazy from linmod.data.readers.columnar import ColumnarTable
+lazy from linmod.data.readers.r_files import RTable
+lazy from linmod.data.readers.sheets import SheetTable
+lazy from linmod.data.readers.surveys import SurveyTable
 
-Location: TypeAlias = str | os.PathLike[str] | DataFile
+type Location = str | os.PathLike[str] | DataFile
 
 _MOST_WARNINGS = 5
 
@@ -30,19 +34,11 @@ def open_table(path: Location, **read_options: Any) -> Table:
     if format == TEXT:
         return DelimitedTable(file, options)
     if format == WORKBOOK:
-        from linmod.data.readers.sheets import SheetTable
-
         return SheetTable(file, options)
     if format in ("Parquet", "Arrow"):
-        from linmod.data.readers.columnar import ColumnarTable
-
         return ColumnarTable(file, options, format)
     if format.startswith("an R"):
-        from linmod.data.readers.r_files import RTable
-
         return RTable(file, options, is_workspace=format == "an R workspace")
-    from linmod.data.readers.surveys import SurveyTable
-
     return SurveyTable(file, options, format)
 
 
@@ -111,7 +107,7 @@ class FileSource(FrameSource):
     def _verify(self, columns: Sequence[str]) -> None:
         """Nobody else holds the parsed columns, so they need no checksums."""
 
-    def expecting(self, kinds: Mapping[str, str]) -> "FileSource":
+    def expecting(self, kinds: Mapping[str, str]) -> FileSource:
         """The same file, read to match the columns that a model was fitted on."""
         return FileSource(self.table.expecting(kinds))
 

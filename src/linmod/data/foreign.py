@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+lazy import pandas as pd
 
 from linmod.errors import LinmodError
 
@@ -75,13 +76,11 @@ def _from_objects(name: str, values: list[Any]) -> pl.Series:
         return pl.Series(name, np.array(values, dtype=np.float64), nan_to_null=True)
     try:
         return pl.Series(name, values)
-    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+    except TypeError, ValueError, OverflowError, pl.exceptions.PolarsError:
         raise LinmodError(f"column {name!r} has values of no one type. Make it numbers or text.") from None
 
 
 def _from_pandas(name: str, values: Any) -> pl.Series:
-    import pandas as pd
-
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return to_series(name, values.to_numpy())

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -17,8 +17,6 @@ from linmod.data.watch import Watch
 from linmod.errors import LinmodError
 from linmod.formula.values import Factor, Value, take
 from linmod.threads import ordered_map, serial_map, shared_map
-
-T = TypeVar("T")
 
 # Below these sizes, handing the GIL between threads costs more than a second core saves.
 _PARALLEL_CELLS, _PARALLEL_TEXT_ROWS = 2_000_000, 20_000
@@ -64,7 +62,7 @@ class FrameSource(Source):
         self._convert_whole(columns)
         return self._batch(columns, 0, min(self.row_count, HEAD_ROWS))
 
-    def fold(
+    def fold[T](
         self,
         columns: Sequence[str],
         task: Callable[[Batch], T],
@@ -113,12 +111,12 @@ class FrameSource(Source):
         other.watch = Watch(False, checksums=self.watch.checksums)
         return other
 
-    def __copy__(self) -> "FrameSource":
+    def __copy__(self) -> FrameSource:
         other = object.__new__(type(self))
         other.__dict__.update(self.__dict__)
         return other
 
-    def __deepcopy__(self, _: Any) -> "FrameSource":
+    def __deepcopy__(self, _: Any) -> FrameSource:
         return self  # a copy would share the columns' memory, and lose their checksums
 
     def __getstate__(self) -> dict[str, Any]:
@@ -156,7 +154,7 @@ class FrameSource(Source):
         if self.row_count > HEAD_ROWS:  # shorter data is always a copy
             self.watch.check(self._fetch(self.watch.due(columns)), self.store.borrowed)
 
-    def _map(self, columns: Sequence[str], task: Callable[[Batch], T], batch_rows: int) -> Iterator[T]:
+    def _map[T](self, columns: Sequence[str], task: Callable[[Batch], T], batch_rows: int) -> Iterator[T]:
         self._convert_whole(columns)
         self._verify([name for name in columns if name not in self._filled])
         rows = self.row_count

@@ -12,13 +12,15 @@ from linmod.data import stores
 from linmod.data.foreign import is_pandas
 from linmod.data.source import Source
 from linmod.errors import LinmodError, listing
+lazy from linmod.data.cluster.dask_frames import DaskSource
+lazy from linmod.data.cluster.files import cluster_files
+lazy from linmod.data.paths import path_source
+lazy from linmod.data.streaming.lazy_frames import lazy_source
 
 
 def as_source(data: Any, **read_options: Any) -> Source:
     """`read_options` are those of `linmod.read`, for a path."""
     if isinstance(data, str | os.PathLike):
-        from linmod.data.paths import path_source
-
         return path_source(data, **read_options)
     if read_options:
         raise LinmodError(f"{listing(read_options)} can only be used in reading a file, and this data is not one.")
@@ -31,12 +33,8 @@ def as_source(data: Any, **read_options: Any) -> Source:
     if isinstance(data, Mapping):
         return stores.mapping_source(data)
     if isinstance(data, pl.LazyFrame):
-        from linmod.data.streaming.lazy_frames import lazy_source
-
         return lazy_source(data)
     if isinstance(data, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())):
-        from linmod.data.cluster.dask_frames import DaskSource
-
         return DaskSource(data)
     if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pl.Series) and not is_pandas(data, "Series"):
         return stores.arrow_source(data)
@@ -50,6 +48,4 @@ def scheduler_source(address: str, path: str | os.PathLike[str], **read_options:
     """Files that are read by the workers of the Dask scheduler at this address."""
     if find_spec("distributed") is None:
         raise LinmodError('a scheduler needs Dask. Install linmod with its extra, as in pip install ".[dask]".')
-    from linmod.data.cluster.files import cluster_files
-
     return cluster_files(address, path, read_options)

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
+lazy import pandas as pd
 
 from linmod.arrays import Matrix, Vector
 
-Table: TypeAlias = Any  # a Polars or pandas DataFrame
-Series: TypeAlias = Any  # a Polars or pandas Series
+type Table = Any  # a Polars or pandas DataFrame
+type Series = Any  # a Polars or pandas Series
 
 _SHORT = 64
 
@@ -81,14 +82,10 @@ class PandasOutput(Output):
 
     def table(self, columns: pl.DataFrame | Mapping[str, Any]) -> Table:
         if isinstance(columns, Mapping) and all(map(_is_ready, columns.values())):
-            import pandas as pd
-
             return pd.DataFrame({name: np.array(values) for name, values in columns.items()}, copy=False)
         return _to_pandas(super().table(columns), None)
 
     def matrix(self, values: Matrix, columns: Sequence[str], rows: Sequence[str]) -> Table:
-        import pandas as pd
-
         return pd.DataFrame(values, index=list(rows), columns=list(columns), copy=True)
 
     def rows(self, frame: pl.DataFrame | pl.LazyFrame) -> Table:
@@ -107,7 +104,6 @@ def _is_ready(values: Any) -> bool:
 
 def _to_pandas(frame: pl.DataFrame, index: Any) -> Table:
     """Column by column through NumPy, since `to_pandas` needs pyarrow, which pandas does not."""
-    import pandas as pd
 
     def values(series: pl.Series) -> Any:
         if series.dtype == pl.Boolean and series.null_count():

@@ -35,7 +35,7 @@ class Files:
     is_single: bool = False  # given by its own name
 
     @staticmethod
-    def matching(given: str | os.PathLike[str]) -> "Files":
+    def matching(given: str | os.PathLike[str]) -> Files:
         """A file that exists is itself, whatever signs its name has. Matches are in natural order."""
         path = Path(os.path.expanduser(given))  # noqa: PTH111, since Path.expanduser fails on "~$book.xlsx"
         if "://" in str(given) or "\0" in str(given) or not str(given):
@@ -110,7 +110,9 @@ def path_source(given: str | os.PathLike[str], **options: Any) -> Source:
         if cells <= WHOLE_CELLS and files.is_single:
             return FileSource(tables[0])
         if cells <= WHOLE_CELLS:
-            return HeldFiles(ShardedTable(list(map(whole_shard, files.paths, tables, files.constants())), Stamps(())))
+            return HeldFiles(
+                ShardedTable(list(map(whole_shard, files.paths, tables, files.constants(), strict=True)), Stamps(()))
+            )
     table = files.table(options)
     if files.is_single and table.shards[0].kept is None:  # its format cannot be read in parts
         return file_source(given, **options)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import polars as pl
 from numpy.typing import NDArray
@@ -14,9 +14,8 @@ from linmod.arrays import Indices
 from linmod.data.output import Output
 from linmod.formula.values import Value
 
-T = TypeVar("T")
-RowColumns: TypeAlias = Mapping[str, NDArray[Any] | pl.Series]
-RowFrame: TypeAlias = pl.DataFrame | pl.LazyFrame
+type RowColumns = Mapping[str, NDArray[Any] | pl.Series]
+type RowFrame = pl.DataFrame | pl.LazyFrame
 
 BATCH_ROWS = 65_536
 HEAD_ROWS = 2048
@@ -62,7 +61,7 @@ class Source(ABC):
         """The first `HEAD_ROWS` rows or fewer."""
 
     @abstractmethod
-    def fold(
+    def fold[T](
         self,
         columns: Sequence[str],
         task: Callable[[Batch], T],
@@ -93,10 +92,10 @@ class Source(ABC):
         """The size and SHA-256 of each of `paths`, as it was read."""
         return []
 
-    def unwatched(self, after_checking: Sequence[str] = ()) -> "Source":
+    def unwatched(self, after_checking: Sequence[str] = ()) -> Source:
         """The same rows, no longer checked for edits: for the passes of one call, which nobody can edit between."""
         return self
 
     @abstractmethod
-    def with_values(self, name: str, values: Any) -> "Source":
+    def with_values(self, name: str, values: Any) -> Source:
         """The same rows with a hidden column, copied from a list, array or series."""

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
+lazy import pandas as pd
 
 from linmod.data.foreign import copied, is_pandas, to_series
 from linmod.data.frame import FrameSource
@@ -38,8 +39,6 @@ class PolarsStore:
 
 class PandasStore:
     def __init__(self, frame: Any) -> None:
-        import pandas as pd
-
         # Before version 3, pandas writes edits through to shallow copies.
         self.borrowed = _is_large(*frame.shape) and int(pd.__version__.partition(".")[0]) >= 3
         self.frame = frame.copy(deep=not self.borrowed)

@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
+lazy import xlsxwriter
 
 from linmod.errors import LinmodError
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_575, 16_384, 32_767
 # Spreadsheets run a CSV field that starts so as a formula. A signed number or a bare sign is harmless.
@@ -138,8 +139,6 @@ def _spelled(values: pl.Series) -> pl.Series:
 
 
 def _write_sheet(frame: pl.LazyFrame, target: Path) -> None:
-    import xlsxwriter
-
     table = _flat(frame).head(SHEET_ROWS + 1).collect()
     if table.height > SHEET_ROWS or table.width > SHEET_COLUMNS:
         limit = f"{SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns"

@@ -1,7 +1,7 @@
 """Learns what functions such as `scale` and `ns` need to know of a whole column."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from linmod.formula.evaluate import Learned, arguments_of, columns_used, evaluat
 from linmod.formula.functions import Column
 from linmod.formula.tree import Call, Name, Node, deparse, error_at, walk
 from linmod.formula.values import Value, is_per_row
-
-T = TypeVar("T")
 
 
 def columns_of(nodes: Iterable[Node], source: Source, where: str = "the data") -> list[str]:
@@ -55,7 +53,7 @@ def whole_column(node: Node, source: Source, learned: Learned) -> Column:
     names = columns_of([node], source)
     sample = evaluate(node, source.head(names), learned)
 
-    def fold(task: Callable[[Value], T], merge: Callable[[T, T], T], /) -> T:
+    def fold[T](task: Callable[[Value], T], merge: Callable[[T, T], T], /) -> T:
         if not is_per_row(sample):
             return task(sample)
 

@@ -41,7 +41,7 @@ class Tally:
     observations: float = 0.0  # the used rows, each as often as its frequency says
     log_weights: float = 0.0
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(
             self.read + other.read,
             self.used + other.used,

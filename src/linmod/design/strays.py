@@ -13,6 +13,7 @@ from linmod.design.variables import Categorical, Variable
 from linmod.errors import LISTED, RowError
 from linmod.formula.tree import Name, error_at
 from linmod.formula.values import Factor
+lazy from linmod.data.readers.spelling import are_measurements, is_number
 
 _MANY_LEVELS = 10
 _EITHER_WAY = re.compile(r"(0?[1-9]|1[0-2])[-/](0?[1-9]|1[0-2])[-/](\d\d){1,2}\b.*")
@@ -28,8 +29,6 @@ def refuse_strays(
         node, value, levels = request.terms.variables[label], sample.values[label], variable.levels
         if not isinstance(node, Name) or not isinstance(value, Factor) or value.declared:
             continue
-        from linmod.data.readers.spelling import are_measurements, is_number
-
         remedy = f"If these are categories, write factor({label})."
         if all(map(_EITHER_WAY.fullmatch, levels)):
             advice = "Convert it, or read the file with dates='dmy' or dates='mdy'."

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 from linmod.arrays import Fold
 from linmod.design.request import Request
@@ -37,8 +36,8 @@ class Categorical:
     contrast: Contrast
 
 
-Variable: TypeAlias = Numeric | Categorical
-_Counts: TypeAlias = list[dict[str, int]]
+type Variable = Numeric | Categorical
+type _Counts = list[dict[str, int]]
 
 PLAIN = Numeric()
 
@@ -56,7 +55,7 @@ def survey(request: Request, sample: Selection, passes: Fold[Selection]) -> dict
     variables = {label: _of_type(sample.values[label]) for label in terms.predictors}
     factors = {label: value for label in variables if isinstance(value := sample.values[label], Factor)}
     if factors:
-        counts = passes(partial(_count, list(factors)), lambda a, b: list(map(add_counts, a, b)))
+        counts = passes(partial(_count, list(factors)), lambda a, b: list(map(add_counts, a, b, strict=True)))
         if not (rows := sum(counts[0].values())):
             require_rows(request, passes(Selection.tally, Tally.__add__))
         for (label, factor), by_level in zip(factors.items(), counts, strict=True):
@@ -103,7 +102,8 @@ def require_rows(request: Request, tally: Tally) -> None:
         return
     if not tally.read:
         raise LinmodError("the data has no rows.")
-    remedy = "Take the emptiest columns out of the formula." if tally.missing else "Check the subset and the weights."
+    is_incomplete = tally.incomplete > tally.outside_subset + tally.zero_weight
+    remedy = "Take the emptiest columns out of the formula." if is_incomplete else "Check the subset and the weights."
     calls = (part for node in request.expressions for part in walk(node) if isinstance(part, Call))
     if any(call.function in ("mean", "sd", "var", "median", "min", "max") for call in calls):
         remedy += " As in R, mean() and its kin are missing if any value is, unless given na.rm = TRUE."

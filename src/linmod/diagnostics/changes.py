@@ -25,7 +25,7 @@ class Removed:
     parts: CrossParts | None = None
 
     @staticmethod
-    def of(rows: Rows, chosen: Mask) -> "Removed":
+    def of(rows: Rows, chosen: Mask) -> Removed:
         if not len(places := np.flatnonzero(chosen)):
             return Removed()
         weights, counts = rows.selection.weights, copies(rows)
@@ -33,7 +33,7 @@ class Removed:
         parts = cross_parts(rows.solution, matrix, weights, [rows.residuals[places]])
         return Removed(len(places) if counts is None else float(counts[places].sum()), parts)
 
-    def __add__(self, other: "Removed") -> "Removed":
+    def __add__(self, other: Removed) -> Removed:
         if self.parts is None or other.parts is None:
             return other if self.parts is None else self
         return Removed(self.count + other.count, add_parts(self.parts, other.parts))

@@ -23,7 +23,7 @@ class Correlations(NamedTuple):
     inverse: Matrix
 
     @staticmethod
-    def of(fit: Fit, columns: Indices) -> "Correlations":
+    def of(fit: Fit, columns: Indices) -> Correlations:
         """Of kept columns, in ascending order. Without an intercept they are taken about zero."""
         first = int(fit.design.layout.intercept)
         root = fit.solution.factor[first:-1, columns]

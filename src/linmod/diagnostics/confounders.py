@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ from linmod.inference.distributions import f_p_value, t_p_value
 from linmod.inference.rowwise import pieces, scaled, sums_by_group
 from linmod.rows import Rows
 
-_Ranked: TypeAlias = tuple[tuple[int, float], tuple[object, ...]]  # a place in the order, and a row of the table
+type _Ranked = tuple[tuple[int, float], tuple[object, ...]]  # a place in the order, and a row of the table
 
 MOST_LEVELS = 200
 VERDICTS = ("reverses", "vanishes", "emerges")  # worst first
@@ -46,7 +46,7 @@ class _Control:
     # For each level, or "" for a number: Z'Wu, then u'We and u'Wu. None if the levels are too many.
     sums: dict[str, Vector] | None
 
-    def __add__(self, other: "_Control") -> "_Control":
+    def __add__(self, other: _Control) -> _Control:
         if self.sums is None or other.sums is None or len(self.sums.keys() | other.sums.keys()) > MOST_LEVELS:
             return _Control(Removed(), None)
         sums = self.sums | {level: self.sums.get(level, 0.0) + each for level, each in other.sums.items()}
@@ -144,7 +144,7 @@ def _by_group(rows: Rows, groups: Indices, count: int) -> Matrix:
     """The weighted sums of [Z e 1] in each group."""
     weights = rows.selection.weights
     last = [np.bincount(groups, each, count) for each in (scaled(rows.residuals, weights), weights)]
-    return np.vstack([sums_by_group(rows.matrix, weights, groups, count), *last]).T
+    return np.vstack([sums_by_group(rows.matrix, weights, groups, count), *last], dtype=np.float64).T
 
 
 def _changes(fit: Fit, name: str, control: _Control) -> list[_Ranked]:

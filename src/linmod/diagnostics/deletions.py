@@ -26,14 +26,14 @@ class Deletions:
     flips: Vector
 
     @staticmethod
-    def none(rank: int) -> "Deletions":
+    def none(rank: int) -> Deletions:
         return Deletions(np.full(rank, np.inf), np.full(rank, -np.inf), np.full(rank, -1), np.zeros(rank))
 
     @property
     def size(self) -> Vector:
         return np.maximum(self.high, -self.low)
 
-    def __add__(self, other: "Deletions") -> "Deletions":
+    def __add__(self, other: Deletions) -> Deletions:
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return Deletions(low, high, np.where(other.size > self.size, other.worst, self.worst), self.flips + other.flips)
 
@@ -48,7 +48,7 @@ class _Deleted(NamedTuple):
     counts: Vector
     positions: Indices
 
-    def at(self, rows: slice | Indices) -> "_Deleted":
+    def at(self, rows: slice | Indices) -> _Deleted:
         return _Deleted(*(values[rows] for values in self))  # type: ignore[arg-type]
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
-Status: TypeAlias = Literal["problem", "warning", "ok", "not checked"]
+type Status = Literal["problem", "warning", "ok", "not checked"]
 
 STATUSES: tuple[Status, ...] = ("problem", "warning", "ok", "not checked")  # worst first
 ALARM_LEVEL = 0.01  # each check's chance of a false alarm, so that all together stay under 1 in 10

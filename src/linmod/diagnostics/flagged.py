@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 from numbers import Real
 from operator import add
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from linmod.inference.distributions import t_critical
 from linmod.inference.rowwise import Multiplier, copies, pieces
 from linmod.rows import Rows
 
-Cutoff: TypeAlias = float | Literal["textbook"] | None
+type Cutoff = float | Literal["textbook"] | None
 
 MOST_LISTED = 1000
 _GLIMPSE = 2048
@@ -42,7 +42,7 @@ class Cutoffs:
     chosen: bool = False
 
     @staticmethod
-    def of(fit: Fit, leverage: Cutoff = None, cooks: Cutoff = None, dfbetas: Cutoff = None) -> "Cutoffs":
+    def of(fit: Fit, leverage: Cutoff = None, cooks: Cutoff = None, dfbetas: Cutoff = None) -> Cutoffs:
         """The chosen ones. With none: outliers, and rows that move a coefficient by over a standard error."""
         multiple = checked_cutoff("leverage", leverage, 2)
         limits = (
@@ -91,10 +91,10 @@ class Listed:
     def __len__(self) -> int:
         return len(self.key)
 
-    def __getitem__(self, rows: Any) -> "Listed":
+    def __getitem__(self, rows: Any) -> Listed:
         return Listed(*(getattr(self, each.name)[rows] for each in fields(self)))
 
-    def __add__(self, other: "Listed") -> "Listed":
+    def __add__(self, other: Listed) -> Listed:
         both = Listed(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
         return both[largest(both.key, MOST_LISTED)]
 
@@ -114,7 +114,7 @@ class Standouts:
     def most_rstudent(self) -> float:
         return self.most_distant[0]
 
-    def __add__(self, other: "Standouts") -> "Standouts":
+    def __add__(self, other: Standouts) -> Standouts:
         merges = ((each.name, max if each.name.startswith("most") else add) for each in fields(self))
         return Standouts(*(merge(getattr(self, name), getattr(other, name)) for name, merge in merges))
 

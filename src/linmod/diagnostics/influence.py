@@ -6,6 +6,7 @@ frequencies, a measure is that of one of the row's copies.
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Scale:
     dominant: tuple[int, float] | None = None  # a row's position, and its `variance_ratio` from a refit
 
     @staticmethod
-    def of(fit: Fit) -> "Scale":
+    def of(fit: Fit) -> Scale:
         solution = fit.solution
         inflation = solution.inflation.sum()
         rss = solution.rss if has_residuals(fit) else math.nan
@@ -64,31 +65,26 @@ class Influence:
         if (decisive := self.free <= scale.rounding).any():
             self.hat, self.free[decisive] = np.where(decisive, 1.0, self.hat), np.nan
         self.rstandard = self.residuals / (scale.sigma * np.sqrt(self.free))
-        self._ratio: Vector | None = None  # not cached_property, which locks across threads on Python 3.11
-        self._rstudent: Vector | None = None
 
-    @property
+    @cached_property
     def variance_ratio(self) -> Vector:
         """s₍ᵢ₎² / s² = (df − r²) / (df − 1)."""
-        if self._ratio is None:
-            df = self.scale.df
-            self._ratio = np.maximum(df - self.rstandard**2, 0) / (df - 1 if df > 1 else math.nan)
-            if (dominant := self.scale.dominant) is not None:
-                self._ratio[self.rows.selection.positions == dominant[0]] = dominant[1]
-        return self._ratio
+        df = self.scale.df
+        ratio: Vector = np.maximum(df - self.rstandard**2, 0) / (df - 1 if df > 1 else math.nan)
+        if (dominant := self.scale.dominant) is not None:
+            ratio[self.rows.selection.positions == dominant[0]] = dominant[1]
+        return ratio
 
     @property
     def sigma(self) -> Vector:
         """The residual standard error without the row. One of leverage 1 takes a coefficient with it."""
         return self.scale.sigma * np.sqrt(np.where(self.hat == 1, 1.0, self.variance_ratio))
 
-    @property
+    @cached_property
     def rstudent(self) -> Vector:
         """The residual in units of its standard error, estimated without the row."""
-        if self._rstudent is None:
-            with np.errstate(divide="ignore"):
-                self._rstudent = self.rstandard / np.sqrt(self.variance_ratio)
-        return self._rstudent
+        with np.errstate(divide="ignore"):
+            return self.rstandard / np.sqrt(self.variance_ratio)
 
     @property
     def cooks_d(self) -> Vector:

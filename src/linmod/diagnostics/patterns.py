@@ -112,7 +112,7 @@ class Sums:
     groups: Matrix  # Σ [c, c |r|] for each level of each factor: 2 × levels
     not_positive: int  # responses that have no logarithm
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: Sums) -> Sums:
         return Sums(*(getattr(self, each.name) + getattr(other, each.name) for each in fields(self)))
 
 

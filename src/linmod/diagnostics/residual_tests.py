@@ -4,6 +4,7 @@ from operator import add
 
 import numpy as np
 from scipy import special
+lazy from scipy import stats
 
 from linmod.arrays import Vector
 from linmod.diagnostics.changes import SINGULAR, inverse_root
@@ -77,7 +78,6 @@ def shapiro(fit: Fit) -> TestResult:
             f"the Shapiro-Wilk test is defined for 3 to {MOST_FOR_SHAPIRO:,} observations, and there are "
             f"{fit.nobs:,}. check() judges the residuals' shape at any size."
         )
-    from scipy import stats
 
     def held(rows: Rows) -> list[Vector]:
         counts = copies(rows)

@@ -38,12 +38,12 @@ class _Run:
     tail: Matrix
 
     @staticmethod
-    def of(block: Matrix) -> "_Run":
+    def of(block: Matrix) -> _Run:
         steps = np.diff(block)
         bends = np.diff(steps[:-1])
         return _Run(np.dot(steps, steps.T), float(np.vdot(bends, bends)), block[:, :2].copy(), block[:, -2:].copy())
 
-    def __add__(self, other: "_Run") -> "_Run":
+    def __add__(self, other: _Run) -> _Run:
         joint, left, right = _Run.of(np.hstack([self.tail, other.head])), _Run.of(self.tail), _Run.of(other.head)
         head, tail = np.hstack([self.head, other.head])[:, :2], np.hstack([self.tail, other.tail])[:, -2:]
         first = self.first + other.first + (joint.first - left.first - right.first)
@@ -58,7 +58,7 @@ class _Span:
     last: float = math.nan
     is_sorted: bool = True
 
-    def __add__(self, other: "_Span") -> "_Span":
+    def __add__(self, other: _Span) -> _Span:
         if math.isnan(self.first) or math.isnan(other.first):
             return other if math.isnan(self.first) else self
         return _Span(self.first, other.last, self.is_sorted and other.is_sorted and self.last <= other.first)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -25,8 +25,7 @@ from linmod.formula.tree import (
 )
 from linmod.formula.values import Logical, Value, is_missing, numbers
 
-T = TypeVar("T")
-Learned: TypeAlias = Mapping[str, Any]  # what each call learned from the whole data, by the call's text
+type Learned = Mapping[str, Any]  # what each call learned from the whole data, by the call's text
 
 _WORDS: dict[str, Value] = {
     "TRUE": Logical(1.0),
@@ -55,7 +54,7 @@ def lookup(call: Call) -> Function:
     return function
 
 
-def located(node: Node, action: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+def located[T](node: Node, action: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
     """Run `action`, and point any error of its own at the node."""
     try:
         return action(*arguments, **keywords)
@@ -76,7 +75,7 @@ def arguments_of(call: Call) -> list[tuple[str, Node]]:
     ]
 
 
-def invoke(call: Call, target: Callable[..., T], values: Iterable[tuple[str, Any]], **more: Any) -> T:
+def invoke[T](call: Call, target: Callable[..., T], values: Iterable[tuple[str, Any]], **more: Any) -> T:
     values = list(values)
     keywords = {name.replace(".", "_").lower(): value for name, value in values if name != "..."}
     return located(call, target, *(value for name, value in values if name == "..."), **keywords, **more)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import chain
 from operator import or_
-from typing import TypeAlias
 
 from linmod.formula.parser import Formula
 from linmod.formula.tree import Call, Chain, Literal, Name, Node, Span, Unary, Word, deparse, error_at, walk
@@ -14,8 +13,8 @@ MAX_TERMS = 10_000
 _MAX_PRODUCTS = 2_000_000
 _OPERATORS = frozenset({"+", "-", ":", "*", "/", "^", "%in%"})
 
-Term: TypeAlias = tuple[str, ...]  # the labels of its variables
-_Sets: TypeAlias = dict[int, None]  # an ordered set of terms, each a bit mask of variables
+type Term = tuple[str, ...]  # the labels of its variables
+type _Sets = dict[int, None]  # an ordered set of terms, each a bit mask of variables
 
 
 @dataclass(frozen=True)

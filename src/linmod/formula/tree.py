@@ -4,11 +4,10 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from linmod.errors import LinmodError
 
-Span: TypeAlias = tuple[str, int, int]  # the whole text, and the part of it that a node covers
+type Span = tuple[str, int, int]  # the whole text, and the part of it that a node covers
 
 WORDS = frozenset({"TRUE", "FALSE", "NA", "NULL", "Inf", "NaN", "NA_real_", "NA_integer_", "NA_character_"})
 _RESERVED = WORDS | {"if", "else", "repeat", "while", "function", "for", "in", "next", "break"}
@@ -45,7 +44,7 @@ class Unary:
     """A prefix operator; "(" stands for parentheses, which R keeps when it reprints."""
 
     operator: str
-    operand: "Node"
+    operand: Node
     span: Span
 
 
@@ -53,7 +52,7 @@ class Unary:
 class Chain:
     """Operators of one precedence, applied from the left. It is flat, so long sums do not nest."""
 
-    operands: list["Node"]
+    operands: list[Node]
     operators: list[str]
     span: Span
 
@@ -61,12 +60,12 @@ class Chain:
 @dataclass(slots=True, eq=False)
 class Call:
     function: str
-    arguments: list["Node"]
+    arguments: list[Node]
     keywords: list[str | None]
     span: Span
 
 
-Node: TypeAlias = Literal | Word | Name | Unary | Chain | Call
+type Node = Literal | Word | Name | Unary | Chain | Call
 
 
 def children(node: Node) -> list[Node]:

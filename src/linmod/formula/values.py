@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -78,7 +77,7 @@ class Constants:
     items: Sequence[float | str]
 
 
-Value: TypeAlias = Vector | float | str | Logical | Time | Factor | Basis | Constants | None
+type Value = Vector | float | str | Logical | Time | Factor | Basis | Constants | None
 
 
 def describe(value: Value) -> str:

@@ -85,7 +85,7 @@ class Solutions:
         """The coefficients of the shifted columns, where they are good enough to improve on."""
         return np.where(self.uncertainty < 1e-4, -self.whitener[:-1, -1], 0.0)
 
-    def put(self, places: Indices, better: "Solutions") -> None:
+    def put(self, places: Indices, better: Solutions) -> None:
         for name, values in vars(self).items():
             values[..., places] = getattr(better, name)
 

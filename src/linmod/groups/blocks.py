@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
 from linmod.arrays import Indices, Matrix, Vector
-
-Column = TypeVar("Column", Vector, Indices)
+lazy from linmod.groups.kernels import cross_of_runs, places_in_order, scatter, transform_runs
 
 _LONG_RUN = 12
 _BLAS_PRODUCTS = 20_000  # in a run of one group's rows, to repay a call to BLAS
@@ -26,7 +24,7 @@ class Grouping:
     compiled: bool = False
 
     @staticmethod
-    def of(groups: Indices, count: int, compiled: bool = False) -> "Grouping":
+    def of(groups: Indices, count: int, compiled: bool = False) -> Grouping:
         changes = groups[1:] != groups[:-1]
         if (np.count_nonzero(changes) + 1) * _LONG_RUN > len(groups):
             return Grouping(groups, count)
@@ -42,13 +40,13 @@ class Grouping:
         if self.lengths is None or block.size * len(block) < _BLAS_PRODUCTS * len(self.owners):
             return []
         edges = self.starts.tolist()
-        return list(zip(self.owners.tolist(), map(slice, edges, [*edges[1:], None]), strict=True))
+        return list(zip(self.owners.tolist(), map(slice, edges, [*edges[1:], None], strict=True), strict=True))
 
     def sums(self, values: Vector) -> Vector:
         pieces = values if self.lengths is None else np.add.reduceat(values, self.starts)
         return np.bincount(self.owners, pieces, self.count).astype(np.float64, copy=False)
 
-    def spread(self, by_group: Column) -> Column:
+    def spread[Column: (Vector, Indices)](self, by_group: Column) -> Column:
         """Each row's group's value."""
         by_run = by_group.take(self.owners, mode="clip")
         return by_run if self.lengths is None else np.repeat(by_run, self.lengths)
@@ -60,7 +58,7 @@ class Block:
     by: Grouping
     places: Indices | None  # where each row went, if they were sorted by group
 
-    def arranged(self, column: Column) -> Column:
+    def arranged[Column: (Vector, Indices)](self, column: Column) -> Column:
         """Another column of the same rows, in the block's order."""
         if self.places is None:
             return column
@@ -92,8 +90,6 @@ def _sorted(values: Matrix, columns: Sequence[Vector], shifts: Matrix, groups: I
     lengths = np.bincount(groups, minlength=shifts.shape[1])
     by = Grouping(np.flatnonzero(lengths), len(lengths), lengths[lengths > 0], compiled)
     if compiled:
-        from linmod.groups.kernels import places_in_order, scatter
-
         places = places_in_order(groups, lengths.cumsum() - lengths)
         for row, column, shift in zip(values, columns, shifts, strict=True):
             scatter(row, places, np.ascontiguousarray(column), np.ascontiguousarray(shift), groups)
@@ -117,8 +113,6 @@ def cross_products(values: Matrix, by: Grouping) -> Matrix:
     width, rows = values.shape
     cross = np.zeros((width, width, by.count))
     if by.compiled and by.lengths is not None and width < _BLAS_WIDTH:
-        from linmod.groups.kernels import cross_of_runs
-
         cross_of_runs(values, by.starts, by.lengths, by.owners, cross)
     elif runs := by.long_runs(values):
         for group, run in runs:
@@ -133,8 +127,6 @@ def cross_products(values: Matrix, by: Grouping) -> Matrix:
 def transform(values: Matrix, by: Grouping, triangles: Matrix) -> None:
     """values[k, i] becomes Σ triangles[j, k, g] values[j, i] over j ≤ k, where g is row i's group."""
     if by.compiled and by.lengths is not None and len(values) < _BLAS_WIDTH:
-        from linmod.groups.kernels import transform_runs
-
         transform_runs(values, by.starts, by.lengths, by.owners, triangles)
     elif runs := by.long_runs(values):
         for group, run in runs:

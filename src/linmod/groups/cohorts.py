@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from linmod.formula.values import Factor, as_factor
 from linmod.groups.blocks import in_groups
 from linmod.groups.passes import Census, Passes
 from linmod.groups.transforms import named_reference
-
-T = TypeVar("T")
 
 _MOST_COLUMNS = 200
 _MOST_CELLS = 40_000_000  # in the cross-products of all groups
@@ -38,7 +35,7 @@ def find_cohorts(passes: Passes, census: Census, wanted: Mask) -> list[Cohort]:
     is_whole, wanted = wanted.all(), wanted & (census.used > 0)
     sample, _ = passes.selector(passes.source.head(passes.all_columns), wanted)
 
-    def selections(task: Callable[[Selection], T], merge: Callable[[T, T], T], /) -> T:
+    def selections[T](task: Callable[[Selection], T], merge: Callable[[T, T], T], /) -> T:
         return passes(wanted, lambda selection, _: task(selection), merge)
 
     try:

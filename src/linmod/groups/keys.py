@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from operator import add
-from typing import NamedTuple, TypeAlias, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -50,7 +50,7 @@ class ByValue:
         return _places(_as_doubles_or_text(values), self.distinct)
 
 
-Numbering: TypeAlias = ByPosition | ByValue
+type Numbering = ByPosition | ByValue
 
 
 class Groups(NamedTuple):

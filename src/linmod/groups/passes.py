@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from linmod.formula.evaluate import Learned
 from linmod.formula.values import Value, take
 from linmod.groups.keys import Numbering, first_rows
 from linmod.groups.rows import batch_at, part_of
-
-T = TypeVar("T")
 
 _ROWS_PER_GROUP = 16  # in a batch, so that its summary by group is small beside it
 _BATCH_CELLS = 8_000_000
@@ -32,7 +30,7 @@ class Census(NamedTuple):
     first_used: Indices  # a position in the data, or NO_ROW
     is_doubtful: Mask  # it may hold a value that is an error, such as log(-1)
 
-    def merged(self, other: "Census") -> "Census":
+    def merged(self, other: Census) -> Census:
         return Census(
             self.used + other.used,
             self.observations + other.observations,
@@ -107,7 +105,7 @@ class Passes:
     def census(self) -> Census:
         return self._fold(self.selector.census, Census.merged, len(self.columns))
 
-    def __call__(
+    def __call__[T](
         self, wanted: Mask, task: Callable[[Selection, Indices], T], merge: Callable[[T, T], T], width: int = 1
     ) -> T:
         """Run `task` on the selected rows of the wanted groups. It may write out `width` columns."""
@@ -119,6 +117,6 @@ class Passes:
         batch = selector.with_own(batch_at(self.source, self.columns, positions), positions)
         return select(selector.request, selector.learned, batch)
 
-    def _fold(self, task: Callable[[Batch], T], merge: Callable[[T, T], T], width: int) -> T:
+    def _fold[T](self, task: Callable[[Batch], T], merge: Callable[[T, T], T], width: int) -> T:
         size = min(max(BATCH_ROWS, _ROWS_PER_GROUP * self.selector.numbering.count), _BATCH_CELLS // max(width, 1))
         return self.source.fold(self.all_columns, task, merge, size)

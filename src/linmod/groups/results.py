@@ -32,7 +32,7 @@ class Fits:
     used: Indices
     measures: Glance  # of arrays
 
-    def only(self, chosen: Mask) -> "Fits":
+    def only(self, chosen: Mask) -> Fits:
         if chosen.all():
             return self
         estimates = self.estimate[chosen], self.std_error[chosen], self.df[chosen]

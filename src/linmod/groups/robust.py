@@ -149,7 +149,7 @@ class _Series(NamedTuple):
     scores: Matrix
     cut: Matrix | float = 0.0
 
-    def rows(self, places: Indices) -> "_Series":
+    def rows(self, places: Indices) -> _Series:
         return self._replace(groups=self.groups[places], scores=self.scores.take(places, axis=1))
 
     def middle(self) -> Matrix:
@@ -161,7 +161,7 @@ class _Series(NamedTuple):
         by = Grouping.of(groups, len(lags))
         return cut + cross_products(scores + earlier, by) - cross_products(earlier, by)
 
-    def ends(self) -> "_Series":
+    def ends(self) -> _Series:
         """Only the first and last `lag` scores of a group can pair with those of other batches."""
         order, edges = in_groups(self.groups, len(self.lags))
         groups, places, bounds = self.groups[order], np.arange(len(order)), np.array(edges)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,6 @@ from linmod.data.streaming.source import PiecewiseSource
 from linmod.errors import RowError
 from linmod.formula.values import take
 from linmod.groups.keys import Numbering
-
-T = TypeVar("T")
 
 
 def part_of(batch: Batch, places: Indices) -> Batch:
@@ -55,7 +53,7 @@ class OneBatch(_OnlyToFit):
     def head(self, columns: Sequence[str]) -> Batch:
         return self.batch
 
-    def fold(self, columns: Sequence[str], task: Callable[[Batch], T], *_: Any, **__: Any) -> T:
+    def fold[T](self, columns: Sequence[str], task: Callable[[Batch], T], *_: Any, **__: Any) -> T:
         return task(self.batch)
 
     take = _OnlyToFit._refuse
@@ -74,7 +72,7 @@ class LargeGroup(_OnlyToFit):
     def head(self, columns: Sequence[str]) -> Batch:
         return self.first_row
 
-    def fold(
+    def fold[T](
         self,
         columns: Sequence[str],
         task: Callable[[Batch], T],
@@ -88,7 +86,7 @@ class LargeGroup(_OnlyToFit):
         return self.whole.take(columns, positions)
 
 
-def _on_group(task: Callable[[Batch], T], numbering: Numbering, group: int, batch: Batch) -> T:
+def _on_group[T](task: Callable[[Batch], T], numbering: Numbering, group: int, batch: Batch) -> T:
     places = np.flatnonzero(numbering.of(batch) == group)
     try:
         return task(part_of(batch, places))

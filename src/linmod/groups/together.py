@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from linmod.groups.passes import Census, Passes
 from linmod.groups.results import Fits
 from linmod.inference.measures import glances
 
-T = TypeVar("T")
-
 _COST = 4  # of a cell beside one in a single fit, so Numba repays its import sooner
 
 
@@ -33,7 +31,7 @@ class _Anchored:
     groups: Indices
     anchors: Matrix
 
-    def only(self, places: Indices) -> "_Anchored":
+    def only(self, places: Indices) -> _Anchored:
         return _Anchored(self.design, self.groups[places], self.anchors[:, places])
 
     @cached_property
@@ -116,7 +114,7 @@ def _part(selection: Selection, places: Indices) -> Selection:
     return Selection(selection.batch, places, values, **own)
 
 
-def _summarise(
+def _summarise[T](
     passes: Passes,
     census: Census,
     cohorts: Sequence[_Anchored],
@@ -154,7 +152,7 @@ def _summarise(
     return [merged[number] for number in range(len(cohorts))]
 
 
-def _merge(merge: Callable[[T, T], T], first: dict[int, T], second: dict[int, T]) -> dict[int, T]:
+def _merge[T](merge: Callable[[T, T], T], first: dict[int, T], second: dict[int, T]) -> dict[int, T]:
     with np.errstate(all="ignore"):
         return first | second | {number: merge(first[number], second[number]) for number in first.keys() & second}
 
@@ -181,7 +179,7 @@ def _fits(census: Census, cohort: _Anchored, cross: Matrix, solutions: Solutions
     explained = (solutions.effects[first:] ** 2).sum(axis=0)
     ones = 0 if first else -2
     weight, total = cross[ones, ones], cross[ones, -1]
-    centered = explained + solutions.rss if first else np.maximum(cross[-1, -1] - total**2 / weight, 0)
+    centered: Any = explained + solutions.rss if first else np.maximum(cross[-1, -1] - total**2 / weight, 0)
     measures = glances(
         explained=explained,
         rss=solutions.rss,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from operator import add
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,8 +11,6 @@ from linmod.data.source import RowFrame
 from linmod.fit import Fit
 from linmod.reductions import quantiles
 from linmod.rows import Rows
-
-T = TypeVar("T")
 
 
 def fitted_values(fit: Fit) -> RowFrame:
@@ -34,7 +31,7 @@ def model_matrix(fit: Fit) -> RowFrame:
 def residual_quartiles(fit: Fit) -> list[float]:
     """The least, the quartiles and the greatest of the weighted residuals."""
 
-    def fold(task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
+    def fold[T](task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
         return fit.fold(lambda rows: task(rows.weighted_residuals), merge)
 
     count = fit.tally.used + fit.tally.zero_weight

@@ -44,7 +44,7 @@ class Grouping:
     learned: Learned
 
     @staticmethod
-    def of(fit: Fit, option: str, node: Node) -> "Grouping":
+    def of(fit: Fit, option: str, node: Node) -> Grouping:
         if isinstance(node, Chain) and node.operators[0] == "+":
             hint = f"For one {option} per combination, write interaction(a, b)."
             raise error_at(node.span, f"{option} takes one grouping, and '+' would add these up. {hint}")

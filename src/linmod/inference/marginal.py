@@ -15,6 +15,7 @@ from linmod.inference.axes import Axis
 from linmod.inference.coefficients import t_table
 from linmod.inference.distributions import check_level, t_critical
 from linmod.inference.grid import Grid, grid_estimates, reference_grid
+lazy from linmod.inference.tukey import StudentizedRange
 
 ADJUSTMENTS = ("tukey", "holm", "bonferroni", "none")
 MAX_PAIRS = 1_000_000
@@ -123,8 +124,6 @@ def _adjusted(estimate: Matrix, std_error: Matrix, df: float, level: float, adju
         rows = sizes == size
         p_values, critical = table["p_value"][rows], t_critical(1 - (1 - level) / size, df)
         if adjust == "tukey":
-            from linmod.inference.tukey import StudentizedRange
-
             distribution = StudentizedRange(math.ceil((1 + math.sqrt(1 + 8 * size)) / 2), df)
             ranges = math.sqrt(2) * np.abs(table["statistic"][rows])
             p_values = distribution.tail(ranges.ravel()).reshape(ranges.shape)

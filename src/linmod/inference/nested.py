@@ -129,7 +129,7 @@ class _Probe:
     mix: Vector
 
     @staticmethod
-    def of(small: Fit) -> "_Probe":
+    def of(small: Fit) -> _Probe:
         draws = np.random.default_rng(0).uniform(1, 2, small.solution.rank)
         return _Probe(Scorer(small.design, small.solution), small.solution.shifted_inverse @ draws)
 

@@ -27,10 +27,10 @@ class _Run:
     tail: Matrix
 
     @staticmethod
-    def of(scores: Matrix, lag: int) -> "_Run":
+    def of(scores: Matrix, lag: int) -> _Run:
         return _Run(lag, _window_products(scores, lag), scores[:, :lag].copy(), _last(scores, lag).copy())
 
-    def __add__(self, other: "_Run") -> "_Run":
+    def __add__(self, other: _Run) -> _Run:
         across = _window_products(np.hstack([self.tail, other.head]), self.lag)
         head, tail = np.hstack([self.head, other.head]), np.hstack([self.tail, other.tail])
         return _Run(self.lag, self.inside + across + other.inside, head[:, : self.lag], _last(tail, self.lag))

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TypeAlias
 
 from linmod.errors import LinmodError
 
-Given: TypeAlias = str | Sequence[str]  # a formula, its right side alone, or a list of terms
+type Given = str | Sequence[str]  # a formula, its right side alone, or a list of terms
 
 
 def check_count(option: str, value: object, least: int, most: int | None = None) -> int:

@@ -174,5 +174,5 @@ def slopes_along(fit: Fit, column: str, level: float) -> list[tuple[float, Estim
     except LinmodError:
         return []
     table = grid_estimates(fit, grid, level)
-    estimates = map(Estimate, *(table[name].tolist() for name in ("estimate", "conf_low", "conf_high")))
+    estimates = map(Estimate, *(table[name].tolist() for name in ("estimate", "conf_low", "conf_high")), strict=True)
     return [(at, each) for at, each in zip(grid.axes[0].values, estimates, strict=True) if math.isfinite(each.value)]

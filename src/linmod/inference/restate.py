@@ -49,7 +49,7 @@ class Restatement:
         terms = design.terms
         self.changes, self.width = changes, design.layout.width
         self.order = {label: i for i, label in enumerate(terms.variables)}
-        self.terms = list(map(_Home, terms.terms, fully_coded(terms, design.variables), design.spans))
+        self.terms = list(map(_Home, terms.terms, fully_coded(terms, design.variables), design.spans, strict=True))
         if terms.intercept:
             self.terms.insert(0, _Home((), set(), range(1)))
         self.homes = {held: home for home in reversed(self.terms) for held in home.holds()}

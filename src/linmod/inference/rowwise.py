@@ -12,6 +12,7 @@ from linmod.solver.dense import MOST_COMPILED, Dense
 from linmod.solver.layout import CrossParts, Layout, Strip
 from linmod.solver.matrix import ModelMatrix
 from linmod.solver.solution import Solution
+lazy from linmod.inference.kernels import add_by_group
 
 _PIECE_CELLS = 1 << 18
 _FEWEST_ROWS = 256
@@ -74,8 +75,6 @@ def sums_by_group(matrix: ModelMatrix, factors: Vector | None, groups: Indices, 
     sums, dense = np.zeros((matrix.layout.width, count)), matrix.dense
     for j, column, shift in zip(matrix.layout.dense, dense.columns, dense.shift.tolist(), strict=True):
         if dense.compiled and factors is not None:
-            from linmod.inference.kernels import add_by_group
-
             unsigned = groups.view(np.uintp)  # spares the kernel a test for negative indices
             add_by_group(sums[j], unsigned, np.ascontiguousarray(column), shift, factors)  # type: ignore[arg-type]
         else:
@@ -95,7 +94,7 @@ class Multiplier:
     tables: list[Matrix]  # cells × k, for each strip
 
     @staticmethod
-    def of(layout: Layout, weights: Matrix) -> "Multiplier":
+    def of(layout: Layout, weights: Matrix) -> Multiplier:
         tables = [strip.coding.spread(weights[strip.positions]) for strip in layout.strips]
         return Multiplier(weights[layout.dense], tables)
 
@@ -109,7 +108,7 @@ class Multiplier:
             products += picked if values is None else picked * values[:, None]
         return products.T
 
-    def only(self, columns: Indices) -> "Multiplier":
+    def only(self, columns: Indices) -> Multiplier:
         return Multiplier(self.dense[:, columns], [table.take(columns, axis=1) for table in self.tables])
 
     def bound(self, matrix: ModelMatrix) -> Vector:

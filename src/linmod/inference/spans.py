@@ -31,7 +31,7 @@ class Part(NamedTuple):
     def squares(self) -> float:
         return float(self.effects @ self.effects) if self.df else 0.0
 
-    def beyond(self, inner: "Part") -> "Part":
+    def beyond(self, inner: Part) -> Part:
         return Part(self.df - inner.df, self.effects - inner.effects)
 
 

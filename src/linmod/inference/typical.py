@@ -61,7 +61,7 @@ class _Seen:
     moments: Moments
     declared: bool = False
 
-    def __add__(self, other: "_Seen") -> "_Seen":
+    def __add__(self, other: _Seen) -> _Seen:
         values = None
         if self.values is not None and other.values is not None:
             values = self.values | {key: seen or self.values.get(key, False) for key, seen in other.values.items()}

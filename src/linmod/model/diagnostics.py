@@ -1,17 +1,20 @@
 """The methods that say how far a fit can be trusted."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from linmod.data.output import Table
 from linmod.model.core import CoreMethods
-
-if TYPE_CHECKING:
-    from linmod.diagnostics.flagged import Cutoff
-    from linmod.diagnostics.serial import DurbinWatson
-    from linmod.inference.results import TestResult
-    from linmod.present.diagnostic_tables import Collinearity
-    from linmod.present.findings import Findings
+lazy from linmod.diagnostics.collinearity import measures, vif
+lazy from linmod.diagnostics.confounders import confounders
+lazy from linmod.diagnostics.exceptions import exceptions
+lazy from linmod.diagnostics.flagged import Cutoff, Cutoffs
+lazy from linmod.diagnostics.influence import augmented, dfbetas, influence
+lazy from linmod.diagnostics.residual_tests import breusch_pagan, reset, shapiro
+lazy from linmod.diagnostics.robustness import robustness
+lazy from linmod.diagnostics.serial import DurbinWatson, durbin_watson
+lazy from linmod.inference.results import TestResult
+lazy from linmod.present.diagnostic_tables import Collinearity
+lazy from linmod.present.findings import Findings, check
 
 
 class DiagnosticMethods(CoreMethods):
@@ -22,11 +25,11 @@ class DiagnosticMethods(CoreMethods):
         order: str | None = None,
         cluster: str | None = None,
         *,
-        vif: "Cutoff" = None,
-        leverage: "Cutoff" = None,
-        cooks: "Cutoff" = None,
-        dfbetas: "Cutoff" = None,
-    ) -> "Findings":
+        vif: Cutoff = None,
+        leverage: Cutoff = None,
+        cooks: Cutoff = None,
+        dfbetas: Cutoff = None,
+    ) -> Findings:
         """Can this fit be trusted? One finding for each check, worst first.
 
         Args:
@@ -37,21 +40,16 @@ class DiagnosticMethods(CoreMethods):
             cooks: Flag rows above this Cook's distance; "textbook" is 4 / (n − k − 1).
             dfbetas: Flag rows with a larger DFBETAS; "textbook" is 2 / √n.
         """
-        from linmod.present.findings import check
-
         return check(self._fit, order, cluster, vif=vif, leverage=leverage, cooks=cooks, dfbetas=dfbetas)
 
     def robustness(
-        self, level: float = 0.95, *, leverage: "Cutoff" = None, cooks: "Cutoff" = None, dfbetas: "Cutoff" = None
+        self, level: float = 0.95, *, leverage: Cutoff = None, cooks: Cutoff = None, dfbetas: Cutoff = None
     ) -> Table:
         """For each coefficient: does its conclusion survive HC3 errors, or deleting one row or the flagged ones?
 
         `loo_low` and `loo_high` span the estimates without any one row, and `flips` counts the rows whose
         deletion changes its significance at 1 − `level`. The cut-offs choose the flagged rows, as in `check`.
         """
-        from linmod.diagnostics.flagged import Cutoffs
-        from linmod.diagnostics.robustness import robustness
-
         fit = self._fit
         return fit.output.table(robustness(fit, level, Cutoffs.of(fit, leverage, cooks, dfbetas)))
 
@@ -60,8 +58,6 @@ class DiagnosticMethods(CoreMethods):
 
         `by_chance` is how many rows a true model would put as far out, and `p_adjusted` the Bonferroni p-value.
         """
-        from linmod.diagnostics.exceptions import exceptions
-
         return self._fit.output.table(exceptions(self._fit, level, top).table)
 
     def confounders(self, among: str | Sequence[str] | None = None) -> Table:
@@ -69,61 +65,40 @@ class DiagnosticMethods(CoreMethods):
 
         This is exploratory: whether a column should be controlled for is a matter of causes, not of the data.
         """
-        from linmod.diagnostics.confounders import confounders
-
         return self._fit.output.table(confounders(self._fit, [among] if isinstance(among, str) else among))
 
     def augment(self) -> Table:
         """The data with broom's columns: .fitted, .resid, .hat, .sigma, .cooksd and .std.resid."""
-        from linmod.diagnostics.influence import augmented
-
         return self._fit.source.beside(augmented(self._fit))
 
     def influence(self) -> Table:
         """For each input row: hat, rstandard, rstudent, cooks_d, dffits and covratio."""
-        from linmod.diagnostics.influence import influence
-
         return self._fit.output.rows(influence(self._fit))
 
     def dfbetas(self) -> Table:
         """For each input row, by how many standard errors it moves each coefficient."""
-        from linmod.diagnostics.influence import dfbetas
-
         return self._fit.output.rows(dfbetas(self._fit))
 
     def vif(self) -> Table:
         """Each term's variance inflation, generalised for several columns: term, df, vif, adjusted, tolerance."""
-        from linmod.diagnostics.collinearity import vif
-
         return self._fit.output.table(vif(self._fit))
 
-    def collinearity(self) -> "Collinearity":
+    def collinearity(self) -> Collinearity:
         """The textbook measures, as the tables `.overall`, `.columns` and `.condition_indices`."""
-        from linmod.diagnostics.collinearity import measures
-        from linmod.present.diagnostic_tables import Collinearity
-
         return Collinearity(measures(self._fit), self._fit.output)
 
-    def durbin_watson(self, order: str | None = None) -> "DurbinWatson":
+    def durbin_watson(self, order: str | None = None) -> DurbinWatson:
         """The two-sided test for correlation of successive errors. `order` names the time column."""
-        from linmod.diagnostics.serial import durbin_watson
-
         return durbin_watson(self._fit, order)
 
-    def breusch_pagan(self) -> "TestResult":
+    def breusch_pagan(self) -> TestResult:
         """The studentized test for a variance that changes with the predictors."""
-        from linmod.diagnostics.residual_tests import breusch_pagan
-
         return breusch_pagan(self._fit)
 
-    def shapiro(self) -> "TestResult":
+    def shapiro(self) -> TestResult:
         """The Shapiro-Wilk test of the residuals' normality, for up to 5,000 observations."""
-        from linmod.diagnostics.residual_tests import shapiro
-
         return shapiro(self._fit)
 
-    def reset(self) -> "TestResult":
+    def reset(self) -> TestResult:
         """Ramsey's test of the model's form, with the squares and cubes of the fitted values."""
-        from linmod.diagnostics.residual_tests import reset
-
         return reset(self._fit)

@@ -9,6 +9,11 @@ import polars as pl
 from linmod.data.inputs import as_source
 from linmod.data.output import Table
 from linmod.model.model import Model
+lazy from linmod.data.files import read_file
+lazy from linmod.overview.correlations import correlation_table
+lazy from linmod.overview.describe import describe_columns, table_of
+lazy from linmod.overview.dummies import with_dummies
+lazy from linmod.saving.load import load as load_fit
 
 
 def read(
@@ -41,8 +46,6 @@ def read(
         dates: The order of day, month and year, where the dates do not show it.
         text: Columns to keep as text, whatever they look like.
     """
-    from linmod.data.files import read_file
-
     options = {"sep": sep, "decimal": decimal, "encoding": encoding, "skip": skip, "dates": dates, "text": text}
     return read_file(path, na=na, labels=labels, sheet=sheet, **options, **unknown)
 
@@ -52,8 +55,6 @@ def describe(data: Any, *, id: str | None = None, **read_options: Any) -> Table:
 
     `id` is the column that names the rows of the extremes. For a path, the options of `read` apply.
     """
-    from linmod.overview.describe import describe_columns, table_of
-
     source = as_source(data, **read_options)
     return source.output.table(table_of(describe_columns(source, id)))
 
@@ -69,8 +70,6 @@ def correlations(
 
     Each pair uses the rows that have both values; with `missing="complete"`, the rows that have them all.
     """
-    from linmod.overview.correlations import correlation_table
-
     return correlation_table(as_source(data, **read_options), columns, missing)
 
 
@@ -81,13 +80,9 @@ def dummies(
 
     Models make their own; this is for other tools. `drop_first` leaves out the reference level.
     """
-    from linmod.overview.dummies import with_dummies
-
     return with_dummies(as_source(data, **read_options), columns, drop_first)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """A model that `.save()` wrote. It predicts, and answers everything else that needs no rows."""
-    from linmod.saving import load
-
-    return Model(load.load(path))
+    return Model(load_fit(path))

@@ -1,7 +1,7 @@
 """Many models at once."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,10 +14,9 @@ from linmod.data.source import Source
 from linmod.data.stores import PandasStore
 from linmod.design.request import request_for, with_roles
 from linmod.present import groups as present
-
-if TYPE_CHECKING:
-    from linmod.groups.results import Results
-
+lazy from linmod.groups.fitting import fit_groups
+lazy from linmod.groups.keys import group_columns
+lazy from linmod.groups.results import Results
 
 _SHOWN_GROUPS = 20
 
@@ -27,7 +26,7 @@ class GroupedModels:
 
     __slots__ = ("_output", "_pandas_keys", "_results")
 
-    def __init__(self, results: "Results", source: Source) -> None:
+    def __init__(self, results: Results, source: Source) -> None:
         self._results, self._output = results, source.output
         # Only the caller's own frame has the keys' pandas types, such as categories and time zones.
         store, self._pandas_keys = getattr(source, "store", None), None
@@ -89,9 +88,6 @@ def lm_by(
     `by` is a column's name or a list of them; `.` leaves these out. The other arguments are those of `lm`.
     A group that cannot be fitted gets nulls and a reason, and the others finish.
     """
-    from linmod.groups.fitting import fit_groups
-    from linmod.groups.keys import group_columns
-
     source = as_source(data).unwatched()
     by, id = group_columns(by, source), id_column(source, id)
     roles = {"weights": weights, "frequencies": frequencies, "subset": subset, "cluster": cluster}

@@ -23,7 +23,7 @@ class Model(InferenceMethods, DiagnosticMethods, SelectionMethods, PlotMethods, 
 
     __slots__ = ()
 
-    def update(self, formula: str | None = None, **options: Any) -> "Model":
+    def update(self, formula: str | None = None, **options: Any) -> Model:
         """A new model with a changed formula, such as `". ~ . - x"`, or other `data` or options of `lm`."""
         known = ("data", *ROLES, "vcov", "lag", "id")
         for name in options.keys() - known:

@@ -1,18 +1,18 @@
 """The model's plots."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from linmod.model.core import CoreMethods
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+lazy from linmod.present.plots import draw
 
 
 class PlotMethods(CoreMethods):
     __slots__ = ()
 
-    def plot(self, kind: str = "diagnostics", *, ax: "Axes | None" = None, **options: Any) -> "Figure":
+    def plot(self, kind: str = "diagnostics", *, ax: Axes | None = None, **options: Any) -> Figure:
         """A Matplotlib figure, titled with its finding. Keep it with `.savefig(path)`, or open it with `.show()`.
 
         Args:
@@ -33,6 +33,4 @@ class PlotMethods(CoreMethods):
             segments: Whether "fit" joins each row to its fitted value.
             standardized: Whether "coefficients" shows beta coefficients.
         """
-        from linmod.present.plots import draw
-
         return draw(self._fit, kind, ax=ax, **options)

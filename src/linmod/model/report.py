@@ -1,21 +1,21 @@
 """What a model hands to a reader: the report, and the table of several models."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from linmod.errors import LinmodError
 from linmod.model.core import CoreMethods
-
-if TYPE_CHECKING:
-    from linmod.data.writing import PathLike
-    from linmod.present.tables.table import ModelTable
+lazy from linmod.data.writing import PathLike
+lazy from linmod.present.report.page import write_report
+lazy from linmod.present.tables.style import checked_style
+lazy from linmod.present.tables.table import ModelTable, side_by_side
 
 
 class ReportMethods(CoreMethods):
     __slots__ = ()
 
     def report(
-        self, path: "PathLike", *, title: str | None = None, order: str | None = None, cluster: str | None = None
+        self, path: PathLike, *, title: str | None = None, order: str | None = None, cluster: str | None = None
     ) -> None:
         """Write one self-contained HTML page: the conclusions, what threatens them, and the evidence.
 
@@ -25,8 +25,6 @@ class ReportMethods(CoreMethods):
             order: The column that puts the rows in time order, to check their independence.
             cluster: The column that groups the rows, likewise.
         """
-        from linmod.present.report.page import write_report
-
         write_report(self._fit, path, title, order, cluster)
 
 
@@ -41,7 +39,7 @@ def table(
     omit: Sequence[str] = (),
     measures: Sequence[str] | None = None,
     title: str = "",
-) -> "ModelTable":
+) -> ModelTable:
     """Models side by side, to print or to `save` as text, Markdown, HTML, LaTeX, Word or Excel.
 
     Args:
@@ -56,9 +54,6 @@ def table(
         measures: Any of nobs, r_squared, adj_r_squared, sigma, statistic, df_residual, log_lik, aic and bic.
         title: The caption.
     """
-    from linmod.present.tables.style import checked_style
-    from linmod.present.tables.table import side_by_side
-
     if not fits or not all(isinstance(fit, CoreMethods) for fit in fits):
         raise LinmodError("table() takes one or more fitted models, as in table(first, second) or table(*models).")
     style = checked_style(uncertainty, level, stars, digits)

@@ -7,6 +7,7 @@ from linmod.data.output import Table
 from linmod.errors import LinmodError
 from linmod.model.core import CoreMethods
 from linmod.present.selection import CrossValidation, SubsetsProgress
+lazy from linmod.selection import search, subsets, validation
 
 
 class SelectionMethods(CoreMethods):
@@ -36,16 +37,12 @@ class SelectionMethods(CoreMethods):
             adjust: "holm", "bonferroni" or "fdr", to allow for the number of candidates.
             steps: The most moves to make.
         """
-        from linmod.selection import search
-
         return type(self)(search.step(self._fit, direction, criterion, lower, upper, enter, stay, adjust, steps))
 
     def rfe(
         self, keep: int | None = None, *, folds: int | Literal["loo"] = 10, seed: int = 0, group: str | None = None
     ) -> Self:
         """Drop the term with the smallest partial F until `keep` are left, or to the size that cross-validates best."""
-        from linmod.selection import search
-
         return type(self)(search.rfe(self._fit, keep, folds, seed, group))
 
     @property
@@ -60,8 +57,6 @@ class SelectionMethods(CoreMethods):
 
         `keep` names terms that every model must have. A long search reports its progress, and Ctrl-C stops it.
         """
-        from linmod.selection import subsets
-
         return self._fit.output.table(subsets.best_subsets(self._fit, max_size, keep, SubsetsProgress()))
 
     def cross_validate(
@@ -75,7 +70,5 @@ class SelectionMethods(CoreMethods):
             group: A column or R expression; rows that share its value are held out together. The default is
                 the model's `cluster`.
         """
-        from linmod.selection import validation
-
         result = validation.cross_validate(self._fit, folds, seed, group)
         return CrossValidation(result, self._fit.output, self._fit.search)

@@ -3,6 +3,7 @@
 import os
 
 from linmod.model.core import CoreMethods
+lazy from linmod.saving.save import save
 
 
 class StorageMethods(CoreMethods):
@@ -10,6 +11,4 @@ class StorageMethods(CoreMethods):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, without its rows, for `linmod.load` and `linmod predict`."""
-        from linmod.saving.save import save
-
         save(self._fit, path)

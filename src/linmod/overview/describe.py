@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,8 +19,6 @@ from linmod.overview.suspects import suspects
 from linmod.overview.tallies import EXTREMES, NumberTally, TextTally, tally
 from linmod.reductions import Moments, quantiles
 from linmod.threads import ordered_map
-
-T = TypeVar("T")
 
 QUARTILES = ("min", "q1", "median", "q3", "max")
 _SHOWN_LEVELS = 10
@@ -85,7 +83,7 @@ def _add(first: tuple[int, dict[str, Any]], second: tuple[int, dict[str, Any]]) 
     return first[0] + second[0], {name: each + second[1][name] for name, each in first[1].items()}
 
 
-def _finite(name: str, task: Callable[[Vector], T], batch: Batch) -> T:
+def _finite[T](name: str, task: Callable[[Vector], T], batch: Batch) -> T:
     values = np.asarray(numbers(batch[name]))
     finite = np.isfinite(values)
     return task(values if finite.all() else values[finite])
@@ -96,7 +94,7 @@ def _quartiles(source: Source, moments: Mapping[str, Moments]) -> dict[str, list
     held = source.row_count if isinstance(source, FrameSource) else 0
 
     def of(name: str) -> list[float]:
-        def fold(task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
+        def fold[T](task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
             return source.fold([name], partial(_finite, name, task), merge, held or BATCH_ROWS)
 
         inner = quantiles(fold, [0.25, 0.5, 0.75], 0 if held else moments[name].count)

@@ -35,7 +35,7 @@ class NumberTally:
         return self.moments.count + self.infinite
 
     @staticmethod
-    def of(column: Vector, start: int) -> "NumberTally":
+    def of(column: Vector, start: int) -> NumberTally:
         """Measurements that are not whole numbers need only their tails sorted; a sample shows where those start."""
         sample = np.unique(column[::_SAMPLED]) if len(column) > _SAMPLED**2 else column[:0]
         if len(sample) <= 4 * _AT_EACH_END or not math.isfinite(np.vdot(column, column)) or not (sample % 1).any():
@@ -49,7 +49,7 @@ class NumberTally:
         return NumberTally(Moments.of(column), 0, ends, False, tails.repeats, False)
 
     @staticmethod
-    def _by_sorting(column: Vector, start: int) -> "NumberTally":
+    def _by_sorting(column: Vector, start: int) -> NumberTally:
         ordered = np.sort(column)
         low, high, stop = np.searchsorted(ordered, [np.finfo(float).min, np.inf, np.nan])
         ordered, infinite = ordered[low:high], int(stop - high + low)
@@ -66,7 +66,7 @@ class NumberTally:
             moments = Moments.of(ordered)
         return NumberTally(moments, infinite, ends, distinct == len(ends), distinct < len(ordered), is_whole)
 
-    def __add__(self, other: "NumberTally") -> "NumberTally":
+    def __add__(self, other: NumberTally) -> NumberTally:
         ends = other.ends | self.ends
         for value in self.ends.keys() & other.ends.keys():
             ends[value] = Seen(self.ends[value].times + other.ends[value].times, self.ends[value].first)
@@ -90,13 +90,13 @@ class TextTally:
     declared: bool
 
     @staticmethod
-    def of(factor: Factor) -> "TextTally":
+    def of(factor: Factor) -> TextTally:
         counts = np.bincount(factor.codes + 1, minlength=1)[1:]
         seen = np.flatnonzero(counts)
         levels = {factor.levels[i]: int(counts[i]) for i in seen.tolist()} if len(seen) <= _MOST_LEVELS else None
         return TextTally(int(counts.sum()), levels, len(seen), factor.declared)
 
-    def __add__(self, other: "TextTally") -> "TextTally":
+    def __add__(self, other: TextTally) -> TextTally:
         count, declared = self.count + other.count, self.declared or other.declared
         if self.levels is None or other.levels is None:
             return TextTally(count, None, self.distinct + other.distinct, declared)

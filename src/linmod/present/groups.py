@@ -1,7 +1,6 @@
 """The printed table of many models: one line for each group."""
 
 import html
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,20 +8,18 @@ from linmod.arrays import Vector
 from linmod.data.notebook import notebook_html
 from linmod.errors import counted
 from linmod.present.numbers import STAR_LEGEND, aligned, common_format, stars, without_noise
-
-if TYPE_CHECKING:
-    from linmod.groups.results import Results
+lazy from linmod.groups.results import Results
 
 _MOST_TERMS = 6
 
 
-def text(results: "Results", most: int) -> str:
+def text(results: Results, most: int) -> str:
     title, rows, notes = _parts(results, most)
     left = [*range(results.keys.width), *([len(rows[0]) - 1] if rows[0][-1] == "Note" else [])]
     return "\n".join([title, "", *aligned(rows, left, "  "), "---", *notes])
 
 
-def page(results: "Results", most: int) -> str:
+def page(results: Results, most: int) -> str:
     title, (head, *body), notes = _parts(results, most)
 
     def line(cells: list[str], tag: str) -> str:
@@ -32,7 +29,7 @@ def page(results: "Results", most: int) -> str:
     return notebook_html(f"<p>{html.escape(title)}</p>{table}<p>{'<br>'.join(map(html.escape, notes))}</p>")
 
 
-def _parts(results: "Results", most: int) -> tuple[str, list[list[str]], list[str]]:
+def _parts(results: Results, most: int) -> tuple[str, list[list[str]], list[str]]:
     count, glance, table = results.keys.height, results.glance(), results.tidy(0.95, most)
     measures = glance.head(most)
     terms = table["term"].unique(maintain_order=True).to_list()

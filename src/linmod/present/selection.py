@@ -4,16 +4,14 @@ import math
 import sys
 from collections.abc import Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from linmod.data.output import Output, Table
 from linmod.errors import counted
 from linmod.fit import Search
 from linmod.formula.tree import deparse
 from linmod.present import numbers
-
-if TYPE_CHECKING:
-    from linmod.selection.validation import Validation
+lazy from linmod.selection.validation import Validation
 
 _HEADINGS = {
     "aic": "AIC",
@@ -88,7 +86,7 @@ class SubsetsProgress:
 class CrossValidation:
     """Held-out errors. `result["rmse"]` is that column of `metrics`."""
 
-    def __init__(self, validation: "Validation", output: Output, search: Search | None) -> None:
+    def __init__(self, validation: Validation, output: Output, search: Search | None) -> None:
         self._validation, self._output = validation, output
         self._search = None if search is None else search.description
 

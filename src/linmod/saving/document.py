@@ -41,7 +41,7 @@ def from_text(text: bytes, name: str) -> dict[str, Any]:
     remedy = "Give a file made by .save() or linmod fit --save."
     try:
         parts = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         require(FORMAT.encode() not in text[:200], "it is not complete JSON")
         raise LinmodError(f"{name} is {'not a linmod model' if text else 'empty'}. {remedy}") from None
     if not isinstance(parts, dict) or parts.pop("format", None) != FORMAT:

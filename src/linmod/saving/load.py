@@ -51,7 +51,7 @@ def _checked_fit(content: dict[str, Any]) -> Fit:
             return _fit(content)
     except LinmodError as error:
         raise Damaged(str(error).splitlines()[0].rstrip(".")) from None
-    except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError):
+    except ArithmeticError, AssertionError, LookupError, TypeError, ValueError:
         raise Damaged("its parts do not fit together") from None
 
 

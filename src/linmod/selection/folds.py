@@ -31,7 +31,7 @@ class Folding:
     group: Node | None
 
     @staticmethod
-    def given(fit: Fit, folds: object, seed: object, group: object) -> "Folding":
+    def given(fit: Fit, folds: object, seed: object, group: object) -> Folding:
         if isinstance(folds, str) and folds.casefold() != "loo":
             raise LinmodError(f'folds cannot be {folds!r}. Give a number, or "loo" to leave one out at a time.')
         if group is not None and not isinstance(group, str):

@@ -10,7 +10,6 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -27,7 +26,7 @@ from linmod.formula.values import Factor, Logical
 from linmod.inference.anova import containing
 from linmod.selection.scope import Key, joined, keys_of
 
-Choice: TypeAlias = list[int]  # a model: its terms' places among the candidates, in the formula's order
+type Choice = list[int]  # a model: its terms' places among the candidates, in the formula's order
 
 _CONSTANT: Key = frozenset()
 

@@ -6,6 +6,7 @@ from linmod.arrays import Indices, Matrix, Vector
 from linmod.solver.dense import Dense
 from linmod.solver.layout import CrossParts
 from linmod.solver.matrix import ModelMatrix
+lazy from linmod.selection import kernels
 
 _MOST_AT_ONCE = 16  # with more folds, picking each row's weights is cheaper than applying every fold's
 _MOST_COMPILED = 128  # folds; with more, the kernel's blocks hold too few rows of each
@@ -24,8 +25,6 @@ def dense_crosses(dense: Dense, weights: Vector | None, folds: Indices, count: i
     """Z' diag(weights) Z of each fold."""
     scale = None if weights is None else np.sqrt(weights)
     if dense.uses_kernels() and count <= _MOST_COMPILED:
-        from linmod.selection import kernels
-
         width = len(dense.columns)
         out = np.zeros((count, width + _PAD, width + _PAD))
         kernels.cross_by_fold(dense.addresses(), dense.shift, np.empty(0) if scale is None else scale, folds, out)
@@ -63,8 +62,6 @@ def times(matrix: ModelMatrix, weights: Matrix, folds: Indices) -> Vector:
     """z' weights[:, fold] for each row z."""
     dense, on_dense = matrix.dense, weights[matrix.layout.dense]
     if dense.uses_kernels():
-        from linmod.selection import kernels
-
         products = np.zeros(dense.size)
         kernels.times_by_fold(dense.addresses(), dense.shift, np.ascontiguousarray(on_dense), folds, products)
     elif weights.shape[1] <= _MOST_AT_ONCE:

@@ -31,10 +31,10 @@ class Sample:
     outside: tuple[Folds, int] | None = None  # the fold that is held out
     # For a search that cross-validates: inner training samples, and the squared error on its fold
     # of any coefficients.
-    splits: Callable[[], Iterator[tuple["Sample", Callable[[Vector], float]]]] | None = None
+    splits: Callable[[], Iterator[tuple[Sample, Callable[[Vector], float]]]] | None = None
 
     @staticmethod
-    def whole(pool: Pool) -> "Sample":
+    def whole(pool: Pool) -> Sample:
         solution, tally = pool.fit.solution, pool.fit.tally
         shifted = np.zeros((solution.rank + 1, solution.width + 1))
         shifted[:-1, :-1] = solution.triangle

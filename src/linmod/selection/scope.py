@@ -1,14 +1,14 @@
 """The terms that a search starts from, must keep and may add."""
 
 from dataclasses import replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from linmod.errors import LinmodError
 from linmod.formula import rewrite
 from linmod.formula.terms import Terms
 from linmod.inference.options import Given, scope_text
 
-Key: TypeAlias = frozenset[str]  # a term whatever the order of its variables
+type Key = frozenset[str]  # a term whatever the order of its variables
 
 
 class Scope(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 from linmod.errors import LinmodError, choose, counted
 from linmod.fit import Fit, Search
@@ -20,7 +20,7 @@ from linmod.selection.subsets import BestSubset, Progress, best_models, measures
 from linmod.selection.training import Trainer
 from linmod.selection.walk import Move, Walk
 
-Stage: TypeAlias = Stepwise | Elimination | BestSubset
+type Stage = Stepwise | Elimination | BestSubset
 
 _LEVEL = 0.05
 

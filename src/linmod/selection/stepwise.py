@@ -70,7 +70,7 @@ class Stepwise:
             walk.record(value, pick.sign, pick.term, df)
         return walk
 
-    def _pick(self, walk: Walk, judge: "_ByTest | _ByMeasure") -> _Pick | None:
+    def _pick(self, walk: Walk, judge: _ByTest | _ByMeasure) -> _Pick | None:
         options = []
         if self.direction != "forward":
             options.append(drops := walk.drops())

@@ -142,11 +142,11 @@ def _search(sample: Sample, forced: Choice, free: Choice, largest: int, progress
     if len(sample.kept) < pool.fit.solution.width or best.rss[-1] <= sample.least_rss:
         return _fitted(sample, models)
     ranks = (np.count_nonzero(pool.columns(model)) for model in models)
-    return list(map(Fitted, models, best.rss.tolist(), map(int, ranks)))
+    return list(map(Fitted, models, best.rss.tolist(), map(int, ranks), strict=True))
 
 
 def _depthwise(problem: branch.Problem, progress: Progress) -> branch.Best:
-    from linmod.selection.compiled import advance
+    from linmod.selection.compiled import advance  # `_search` goes by whether this is in sys.modules
 
     tree = branch.plant(problem)
     depth, nodes = advance(tree, len(tree.slots), _BUDGET)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ _UNRESOLVED, _ROUNDING = 1e-10, 1e-18  # squared pivots: of the training rows' s
 _MOST_STACKED = 48
 MOST_CELLS = 100_000_000
 
-_ByCell: TypeAlias = dict[int, CrossParts]
+type _ByCell = dict[int, CrossParts]
 
 
 class Sums(NamedTuple):
@@ -41,14 +41,14 @@ class Sums(NamedTuple):
 
     parts: CrossParts
 
-    def total(self, axis: int) -> "Sums":
+    def total(self, axis: int) -> Sums:
         return Sums([part.squeeze(axis) if part.shape[axis] == 1 else part.sum(axis=axis) for part in self.parts])
 
-    def others(self) -> "Sums":
+    def others(self) -> Sums:
         """For each fold, the sum of the others."""
         return Sums([_of_others(part) for part in self.parts])
 
-    def each(self) -> list["Sums"]:
+    def each(self) -> list[Sums]:
         return [Sums(list(parts)) for parts in zip(*self.parts, strict=True)]
 
     @property

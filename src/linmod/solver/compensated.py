@@ -1,12 +1,12 @@
 """Arithmetic with about 30 digits: a number is the unevaluated sum of a high and a low double."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from linmod.arrays import Matrix
 
-Pair: TypeAlias = tuple[Matrix, Matrix]
+type Pair = tuple[Matrix, Matrix]
 
 _SPLITTER = 2.0**27 + 1
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linmod.arrays import Indices, Matrix, Vector
+lazy from linmod.solver import kernels
 
 MOST_COMPILED = 64  # with more columns, BLAS is faster
 _PAD = 3
@@ -33,7 +34,7 @@ class Dense:
     shift: Vector
     compiled: bool = False
 
-    def part(self, rows: slice | Indices) -> "Dense":
+    def part(self, rows: slice | Indices) -> Dense:
         size = len(range(self.size)[rows]) if isinstance(rows, slice) else len(rows)
         return Dense(size, [column[rows] for column in self.columns], self.shift, self.compiled)
 
@@ -57,8 +58,6 @@ class Dense:
             if scale is not None:
                 block *= scale
             return _gram(block)
-        from linmod.solver import kernels
-
         width = len(self.columns)
         out = np.zeros((width + _PAD, width + _PAD))
         kernels.cross(self.addresses(), self.shift, np.empty(0) if scale is None else scale, self.size, out)
@@ -69,8 +68,6 @@ class Dense:
         """For each grouping (the rows' cells, how many cells, the rows' scale), each cell's sums of the columns."""
         tables = [np.zeros((count, len(self.columns))) for _, count, _ in groupings]
         if self.uses_kernels():
-            from linmod.solver import kernels
-
             for table, (cells, count, scale) in zip(tables, groupings, strict=True):
                 assert len(cells) == self.size and cells.min(initial=0) >= 0 and cells.max(initial=0) < count
                 kernels.by_cell(self.addresses(), self.shift, np.empty(0) if scale is None else scale, cells, table)
@@ -102,8 +99,6 @@ class Dense:
         return np.array([column.ctypes.data for column in self.columns], dtype=np.int64)
 
     def _combine(self, weights: Matrix, squared: bool) -> Matrix:
-        from linmod.solver import kernels
-
         padded = np.zeros((weights.shape[1], len(self.columns) + _PAD))
         padded[:, : len(self.columns)] = weights.T
         out = np.zeros((1 if squared else len(padded), self.size))

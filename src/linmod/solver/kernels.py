@@ -5,7 +5,7 @@ block of rows, z[j, i] = (column[j][i] − shift[j]) · scale[i], and works on i
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -13,14 +13,12 @@ from numba.extending import intrinsic
 
 from linmod.arrays import Indices, Matrix, Vector
 
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-
 _BLOCK = 512
 _STRIDE = _BLOCK + 8  # rows of the block must not fall on the same cache sets
 _SPARE = 3  # zero rows, so that the last tile needs no special case
 
 
-def compiled(kernel: Kernel) -> Kernel:
+def compiled[Kernel: Callable[..., Any]](kernel: Kernel) -> Kernel:
     # Sums may be reordered into vector lanes; NaN and infinity keep their meaning.
     return cast(Kernel, numba.njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})(kernel))
 

@@ -3,13 +3,12 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from linmod.arrays import Indices, Mask, Matrix
 
-CrossParts: TypeAlias = list[Matrix]  # mergeable by `add_parts`; `Layout.assemble` joins them
+type CrossParts = list[Matrix]  # mergeable by `add_parts`; `Layout.assemble` joins them
 
 
 def add_parts(first: CrossParts, second: CrossParts) -> CrossParts:

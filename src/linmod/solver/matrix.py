@@ -36,22 +36,22 @@ class ModelMatrix:
     def size(self) -> int:
         return self.dense.size
 
-    def shifted(self, shift: Vector, compiled: bool = False) -> "ModelMatrix":
+    def shifted(self, shift: Vector, compiled: bool = False) -> ModelMatrix:
         dense = Dense(self.size, self.dense.columns, shift[self.layout.dense], compiled)
         return ModelMatrix(self.layout, dense, self.cells, self.values, shift)
 
-    def part(self, rows: slice | Indices) -> "ModelMatrix":
+    def part(self, rows: slice | Indices) -> ModelMatrix:
         values = [None if each is None else each[rows] for each in self.values]
         return ModelMatrix(
             self.layout, self.dense.part(rows), [cells[rows] for cells in self.cells], values, self.shift
         )
 
-    def runs(self, size: int) -> Iterator[tuple[slice, "ModelMatrix"]]:
+    def runs(self, size: int) -> Iterator[tuple[slice, ModelMatrix]]:
         """Consecutive parts of `size` rows, each with its place."""
         for start in range(0, self.size, size):
             yield (rows := slice(start, start + size)), self.part(rows)
 
-    def absolute(self) -> "ModelMatrix":
+    def absolute(self) -> ModelMatrix:
         """A bound on the size of each entry of a matrix that is not shifted."""
         dense = Dense(self.size, [np.abs(column) for column in self.dense.columns], self.dense.shift)
         strips = [
@@ -121,7 +121,7 @@ class ModelMatrix:
             norms += np.einsum("ki,ki->i", products, products)
         return norms
 
-    def quadratic_form(self, by_cell: "CellForm") -> Vector:
+    def quadratic_form(self, by_cell: CellForm) -> Vector:
         """z' V z for each row z, at a cost that does not grow with the number of levels."""
         block, strips = self.dense.block(), self.strips()
         form = np.einsum("ji,ji->i", by_cell.dense @ block, block)
@@ -161,7 +161,7 @@ class CellForm:
     pairs: list[Matrix]
 
     @staticmethod
-    def of(form: Matrix, layout: Layout) -> "CellForm":
+    def of(form: Matrix, layout: Layout) -> CellForm:
         def pair(a: Strip, b: Strip) -> Matrix:
             if a is b and a.coding.table is None:
                 return a.coding.spread(form.diagonal()[a.positions])

@@ -1,6 +1,7 @@
 """Triangular factors."""
 
 import numpy as np
+lazy from scipy.linalg import lapack, solve_triangular
 
 from linmod.arrays import Mask, Matrix, Vector
 
@@ -40,8 +41,6 @@ def cholesky_in_order(cross: Matrix, floors: Vector) -> tuple[Matrix, Mask]:
 def solve_upper(triangle: Matrix, right: Matrix, transposed: bool = False) -> Matrix:
     """R⁻¹ right, or R⁻ᵀ right, by substitution."""
     if len(triangle) > _SMALL:
-        from scipy.linalg import solve_triangular
-
         return np.asarray(solve_triangular(triangle, right, trans=int(transposed), check_finite=False))  # type: ignore[call-overload]
     # On an upper triangle, LU makes no swaps and is substitution; this spares importing scipy.linalg.
     if transposed:
@@ -55,8 +54,6 @@ def invert_upper(triangle: Matrix) -> Matrix:
     if size <= _SMALL:
         return np.asarray(np.linalg.inv(triangle), dtype=np.float64)
     if size >= _LARGE:
-        from scipy.linalg import lapack
-
         return np.asarray(lapack.dtrtri(triangle)[0])
     half, inverse = size // 2, np.zeros((size, size))
     first = inverse[:half, :half] = invert_upper(triangle[:half, :half])

@@ -23,7 +23,7 @@ class WorkingColumns:
         direct[self.replaced] = 0
         return direct + self.recipes @ combinations[self.replaced]
 
-    def replacing(self, columns: Indices, combinations: Matrix) -> "WorkingColumns":
+    def replacing(self, columns: Indices, combinations: Matrix) -> WorkingColumns:
         merged = dict(zip(self.replaced.tolist(), self.recipes.T, strict=True))
         merged |= dict(zip(columns.tolist(), self.recipes_of(combinations).T, strict=True))
         order = sorted(merged)

@@ -56,7 +56,7 @@ class Ruler:
         cells -= self.first
         return cells
 
-    def __add__(self, other: "Ruler") -> "Ruler":
+    def __add__(self, other: Ruler) -> Ruler:
         return Ruler(min(self.low, other.low), max(self.high, other.high), self.most)
 
 
@@ -67,7 +67,7 @@ class Bins:
     counts: Matrix  # x cells × y cells
 
     @staticmethod
-    def of(x: Vector, y: Vector, counts: Vector | None, shape: tuple[int, int]) -> "Bins":
+    def of(x: Vector, y: Vector, counts: Vector | None, shape: tuple[int, int]) -> Bins:
         across, up = Ruler(float(x.min()), float(x.max()), shape[0]), Ruler(float(y.min()), float(y.max()), shape[1])
         cells = across.cells(x)
         cells *= up.size
@@ -75,7 +75,7 @@ class Bins:
         totals = np.bincount(cells, counts, across.size * up.size).astype(np.float64)
         return Bins(across, up, totals.reshape(across.size, up.size))
 
-    def __add__(self, other: "Bins") -> "Bins":
+    def __add__(self, other: Bins) -> Bins:
         x, y = self.x + other.x, self.y + other.y
         counts = np.zeros((x.size, y.size))
         for part in (self, other):

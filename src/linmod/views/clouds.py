@@ -24,7 +24,7 @@ class Scatter(NamedTuple):
     extras: Sequence[Vector] = ()  # carried along with each point that is kept
     shape: tuple[int, int] = SHAPE
 
-    def only(self, rows: Mask) -> "Scatter":
+    def only(self, rows: Mask) -> Scatter:
         return self._replace(x=np.where(rows, self.x, np.nan))
 
 
@@ -37,14 +37,18 @@ class Points(NamedTuple):
     counts: Vector  # the observations that each stands for
     extras: Sequence[Vector]
 
-    def take(self, rows: Indices) -> "Points":
+    def take(self, rows: Indices) -> Points:
         extras = [each[rows] for each in self.extras]
         return Points(self.positions[rows], self.x[rows], self.y[rows], self.counts[rows], extras)
 
-    def then(self, other: "Points") -> "Points":
+    def then(self, other: Points) -> Points:
         x, y, counts = np.append(self.x, other.x), np.append(self.y, other.y), np.append(self.counts, other.counts)
         return Points(
-            np.append(self.positions, other.positions), x, y, counts, list(map(np.append, self.extras, other.extras))
+            np.append(self.positions, other.positions),
+            x,
+            y,
+            counts,
+            list(map(np.append, self.extras, other.extras, strict=True)),
         )
 
     def places(self, positions: Indices) -> Indices:
@@ -66,7 +70,7 @@ class Cloud:
     marked: Indices  # the positions of rows to keep wherever they lie
 
     @staticmethod
-    def of(scatter: Scatter, positions: Indices, counts: Vector | None, marked: Indices) -> "Cloud":
+    def of(scatter: Scatter, positions: Indices, counts: Vector | None, marked: Indices) -> Cloud:
         """A row whose count is zero is no observation, and is left out."""
         x, y, undefined = scatter.x, scatter.y, 0
         points = Points(positions, x, y, np.broadcast_to(1.0, len(x)) if counts is None else counts, scatter.extras)
@@ -78,7 +82,7 @@ class Cloud:
         bins = Bins.of(points.x, points.y, None if counts is None else points.counts, scatter.shape) if rows else None
         return Cloud(_kept(points, rows, bins, marked), bins, rows, undefined, marked)
 
-    def __add__(self, other: "Cloud") -> "Cloud":
+    def __add__(self, other: Cloud) -> Cloud:
         rows = self.rows + other.rows
         bins = self.bins + other.bins if self.bins and other.bins else self.bins or other.bins
         points = _kept(self.points.then(other.points), rows, bins, self.marked)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from linmod.views.clouds import Cloud, Scatter
 from linmod.views.passes import clouds
 from linmod.views.terms import shape_for
 
-At: TypeAlias = Mapping[str, Any] | None  # values for predictors, as in `means`
+type At = Mapping[str, Any] | None  # values for predictors, as in `means`
 
 MOST_GROUPS = 8
 _CURVE_POINTS = 101

@@ -1,7 +1,7 @@
 """Clouds from a fit's rows. Plots of the same fit share them, and share the rows that they name."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,10 @@ from linmod.inference.rowwise import copies
 from linmod.rows import Rows
 from linmod.views.clouds import Cloud, Scatter
 
-Key = TypeVar("Key", bound=Hashable)
-
 _NAMED = (3, 2, 1)  # rows by Cook's distance, by residual and by leverage
 
 
-def clouds(
+def clouds[Key: Hashable](
     fit: Fit,
     family: str,
     keys: Sequence[Key],
@@ -47,7 +45,7 @@ class _Leaders(NamedTuple):
     positions: Indices
     scores: Vector
 
-    def best(self, count: int) -> "_Leaders":
+    def best(self, count: int) -> _Leaders:
         places = largest(self.scores, count)
         return _Leaders(self.positions[places], self.scores[places])
 

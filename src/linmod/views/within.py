@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from linmod.views.clouds import Cloud, Scatter
 from linmod.views.effects import MOST_GROUPS
 from linmod.views.passes import clouds
 from linmod.views.smoother import Curve
-
-T = TypeVar("T")
 
 
 class Within(NamedTuple):
@@ -50,7 +48,7 @@ def _grouping(fit: Fit, by: str) -> _Grouping:
     along, sample = Along(by, is_column=True), fit.source.head([by])[by]
     if not isinstance(sample, Factor | Logical):
 
-        def numbers(task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
+        def numbers[T](task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
             return fit.fold(lambda rows: task((each := along.places(rows))[np.isfinite(each)]), merge, [by])
 
         kind = sample.kind if isinstance(sample, Time) else "number"

@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import Any, Self
 
 import polars as pl
+lazy from distributed import Client
 
 from linmod.data.cluster.graphs import Graph, Key, map_on_workers
 from linmod.data.cluster.source import ClusterSource, Reader
@@ -78,11 +79,9 @@ def cluster_files(address: str, given: str | os.PathLike[str], options: Mapping[
 
 
 def _connect(address: str) -> Any:
-    from distributed import Client
-
     try:
         client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         remedy = "Start one with `dask scheduler`, and give the address that it prints."
         raise LinmodError(f"cannot reach a Dask scheduler at {address!r}. {remedy}") from None
     try:

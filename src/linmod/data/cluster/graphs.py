@@ -5,17 +5,20 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import Any, TypeAlias
+from typing import Any
 from uuid import uuid4
 
 from dask.base import compute, get_scheduler
 from dask.callbacks import Callback
 from dask.delayed import Delayed
+lazy from dask.dataframe import from_graph
+lazy from dask.optimization import cull
+lazy from distributed import KilledWorker
 
 from linmod.data.streaming.progress import Progress, is_watched
 from linmod.errors import LinmodError
 
-Key: TypeAlias = Any
+type Key = Any
 
 _BRANCHES = 8  # results that one task merges
 
@@ -83,8 +86,6 @@ class Graph:
 
     def frame(self, keys: Sequence[Key], meta: Any, divisions: Sequence[Any]) -> Any:
         """The Dask frame whose partitions these are."""
-        from dask.dataframe import from_graph
-
         return from_graph(self._tasks, meta, tuple(divisions), list(keys), "linmod")  # type: ignore[no-untyped-call]
 
     def run(self, root: Key, steps: Sequence[Key] = (), client: Any = None) -> Any:
@@ -98,9 +99,6 @@ class Graph:
                 return compute(Delayed(root, self._tasks))[0]  # type: ignore[no-untyped-call]
 
     def _on_cluster(self, client: Any, root: Key, steps: Sequence[Key], progress: Progress) -> Any:
-        from dask.optimization import cull
-        from distributed import KilledWorker
-
         keys = [root, *(self.task(_nothing, step) for step in steps)]
         futures = []
         try:

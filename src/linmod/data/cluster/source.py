@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate, count
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -18,8 +18,7 @@ from linmod.data.streaming.source import PiecewiseSource, Recipe, with_given
 from linmod.errors import LinmodError
 from linmod.threads import CORES, serial_blas
 
-T = TypeVar("T")
-Reader: TypeAlias = Callable[[Any, str], Iterable[pl.DataFrame]]  # from a partition and its name
+type Reader = Callable[[Any, str], Iterable[pl.DataFrame]]  # from a partition and its name
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,7 @@ class Stop:
     given: Sequence[pl.Series]
 
 
-class Outcome(NamedTuple, Generic[T]):
+class Outcome[T](NamedTuple):
     """Of a run of partitions."""
 
     digests: list[Digest]
@@ -40,7 +39,7 @@ class Outcome(NamedTuple, Generic[T]):
 
 
 @dataclass(frozen=True, eq=False)
-class Job(Generic[T]):
+class Job[T]:
     """One pass. It travels to each worker once."""
 
     read: Reader
@@ -82,7 +81,7 @@ def _top_of_both(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:
     return leading([first, second], HEAD_ROWS)
 
 
-def listed(work: Callable[[Piece], T], piece: Piece) -> list[T]:
+def listed[T](work: Callable[[Piece], T], piece: Piece) -> list[T]:
     return [work(piece)]
 
 
@@ -122,7 +121,7 @@ class ClusterSource(PiecewiseSource):
             yield self._fold(wave, columns, _top_rows, _top_of_both, 64 * HEAD_ROWS)[0][list(columns)]
             low = wave.stop
 
-    def fold_pieces(
+    def fold_pieces[T](
         self, columns: Sequence[str], work: Callable[[Piece], T], merge: Callable[[T, T], T], size: int
     ) -> T:
         everywhere = range(len(self.partition_names))
@@ -140,7 +139,7 @@ class ClusterSource(PiecewiseSource):
                 yield from self._fold(wave, recipe.columns, work, list.__add__, recipe.batch_rows, quietly=True)[0]
                 progress.reach(wave.stop)
 
-    def plan(
+    def plan[T](
         self, wave: range, columns: Sequence[str], work: Callable[[Piece], T], merge: Callable[[T, T], T], size: int
     ) -> tuple[Job[T], list[tuple[Any, Stop]]]:
         """The job, and its arguments for each of these partitions."""
@@ -153,7 +152,7 @@ class ClusterSource(PiecewiseSource):
             arguments.append((partitions[i], stop))
         return Job(self.reader(read), work, merge, size), arguments
 
-    def _fold(
+    def _fold[T](
         self,
         wave: range,
         columns: Sequence[str],

@@ -92,7 +92,7 @@ class Evidence:
     levels: Mapping[str, Cell] = field(default_factory=dict)
     traits: frozenset[str] = frozenset()  # "fraction", "clock", "code"
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: Evidence) -> Evidence:
         def earliest(first: Mapping[str, Cell], second: Mapping[str, Cell]) -> Mapping[str, Cell]:
             if len(first) > _MOST_LEVELS:
                 return first

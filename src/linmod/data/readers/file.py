@@ -6,12 +6,13 @@ import io
 import os
 import re
 import stat
-import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
+lazy import lzma
+lazy import zipfile
 
 from linmod.errors import LinmodError, listing, suggestion
 
@@ -19,13 +20,12 @@ HELD_BYTES = 16 << 20  # a file up to this size is kept in memory, so later edit
 _DAMAGED = "It may be damaged or cut short; get a fresh copy."
 TEXT, WORKBOOK = "delimited text", "an Excel workbook"
 
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 # How packed content begins, the module that unpacks it, and its error if that is no OSError.
 _PACKINGS = {
     rb"\x1f\x8b": ("gzip", None),
     rb"BZh\d(1AY|\x17rE)": ("bz2", None),
     rb"\xfd7zXZ": ("lzma", "LZMAError"),
-    rb"\x28\xb5\x2f\xfd": (_ZSTD, "ZstdError"),
+    rb"\x28\xb5\x2f\xfd": ("compression.zstd", "ZstdError"),
 }
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zip")
 # Each format's suffixes, and how its content begins.
@@ -63,7 +63,7 @@ class DataFile:
         self._stamp: tuple[int, ...] | None = None
 
     @staticmethod
-    def at(given: str | os.PathLike[str]) -> "DataFile":
+    def at(given: str | os.PathLike[str]) -> DataFile:
         if not isinstance(given, str | os.PathLike):
             raise LinmodError(f"a file's path is needed here, not {type(given).__name__}.")
         path = Path(os.path.expanduser(given)).absolute()  # noqa: PTH111 (Path.expanduser fails on "~$book.xlsx")
@@ -138,9 +138,6 @@ class DataFile:
     @contextmanager
     def _member(self, stream: IO[bytes]) -> Iterator[IO[bytes]]:
         """The one file in a zip archive. A workbook is an archive too, and stays whole."""
-        import lzma
-        import zipfile
-
         # A password or an unknown method of packing is a RuntimeError.
         with self.reading(zipfile.BadZipFile, RuntimeError, ValueError):
             archive = zipfile.ZipFile(stream)

@@ -4,12 +4,11 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from linmod.data.readers.spelling import is_date, is_measure, is_number
 from linmod.errors import LinmodError, warn
 
-Row: TypeAlias = Sequence[str]  # trimmed cells; a blank one is ""
+type Row = Sequence[str]  # trimmed cells; a blank one is ""
 
 TOP_ROWS = 200  # the header lies among so many rows, and the notes among so many at the end
 _JUDGED_ROWS = 12

@@ -31,7 +31,7 @@ class ReadOptions:
     text: tuple[str, ...] = ()
 
     @staticmethod
-    def checked(given: Mapping[str, Any]) -> "ReadOptions":
+    def checked(given: Mapping[str, Any]) -> ReadOptions:
         known = [each.name for each in fields(ReadOptions)]
         for name in given.keys() - known:
             raise LinmodError(f"there is no option {name!r} for reading. {suggestion(name, known, 'options')}")
@@ -95,7 +95,7 @@ def _sep(value: Any) -> str:
 def _encoding(value: Any) -> str:
     try:
         "a".encode(value)
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise LinmodError(f"there is no encoding {value!r}. Try utf-8, cp1252, cp1251 or shift_jis.") from None
     return str(value)
 

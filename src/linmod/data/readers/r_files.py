@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+lazy import rdata
 
 from linmod.data.foreign import to_series
 from linmod.data.ids import ROW_NAMES
@@ -101,8 +102,6 @@ def _series(values: Any) -> pl.Series:
 
 
 def _parse(content: bytes, is_workspace: bool, encoding: str | None) -> dict[str, Any]:
-    import rdata
-
     def keep(kind: str) -> Any:
         return lambda value, attributes: _Classed(kind, value, attributes)
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from linmod.arrays import Indices, Mask
 from linmod.data.readers.text import LONGEST_RECORD, Text
 
-Bits: TypeAlias = NDArray[np.uint64]  # one bit for each byte of a block
+type Bits = NDArray[np.uint64]  # one bit for each byte of a block
 
 BLOCK_BYTES = 8 << 20
 _LAST_BYTES = 1 << 16  # the last block has at least so many, to hold all the notes below the table
@@ -79,7 +79,7 @@ def split_rows(text: str, sep: str) -> Any:
     return csv.reader(io.StringIO(text, newline=""), delimiter=sep, skipinitialspace=True)
 
 
-def rewritten(text: str, sep: str, width: int) -> "Records":
+def rewritten(text: str, sep: str, width: int) -> Records:
     """The same rows with regular quoting, and without blank fields past the `width`."""
     text = re.sub(rf'" +(?=[{re.escape(sep)}\r\n]|$)', '"', text) if sep != " " else text
     rows = split_rows(text + '\n"end"', sep)

@@ -27,7 +27,7 @@ class _Sheet(NamedTuple):
     cells: pl.DataFrame
     numbers: pl.DataFrame
 
-    def filter(self, kept: pl.Series) -> "_Sheet":
+    def filter(self, kept: pl.Series) -> _Sheet:
         return self if kept.all() else _Sheet(self.cells.filter(kept), self.numbers.filter(kept))
 
     @property

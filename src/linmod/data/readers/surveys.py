@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
+lazy import pyreadstat
 
 from linmod.data.readers.evidence import Cell
 from linmod.data.readers.file import DataFile
@@ -34,8 +35,6 @@ class SurveyTable(Table):
         self.variable_labels = {name: label for name, label in described if label}
 
     def _read(self, reader: str, content: Any, **options: Any) -> tuple[pl.DataFrame, Any]:
-        import pyreadstat
-
         refusals = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, TypeError, OverflowError
         if self.options.encoding:
             options["encoding"] = self.options.encoding

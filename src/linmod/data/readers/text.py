@@ -7,6 +7,8 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import IO
 
+lazy from charset_normalizer import from_bytes
+
 from linmod.data.readers.file import DataFile
 from linmod.data.readers.options import option
 from linmod.errors import LinmodError
@@ -40,8 +42,6 @@ class Text:
             yield piece
 
     def _encoding_of(self, sample: bytes) -> str:
-        from charset_normalizer import from_bytes
-
         best = from_bytes(
             sample + b"\0" * (len(sample) % 2),  # the second byte of a line end in UTF-16
             cp_isolation=["utf_8", "utf_16", "cp1252"],

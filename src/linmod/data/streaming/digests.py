@@ -17,7 +17,7 @@ _RUN = 32_768
 
 @cache
 def _powers() -> NDArray[np.uint64]:
-    return np.full(_RUN, _BASE, dtype=np.uint64).cumprod()
+    return np.full(_RUN, _BASE, dtype=np.uint64).cumprod(dtype=np.uint64)
 
 
 def _words(series: pl.Series) -> NDArray[np.uint64]:
@@ -47,15 +47,15 @@ class Digest:
     columns: dict[str, int]
 
     @staticmethod
-    def of(frame: pl.DataFrame) -> "Digest":
+    def of(frame: pl.DataFrame) -> Digest:
         return Digest(frame.height, {series.name: _polynomial(_words(series)) for series in frame.get_columns()})
 
-    def __add__(self, later: "Digest") -> "Digest":
+    def __add__(self, later: Digest) -> Digest:
         shift = pow(_BASE, self.rows, _MODULUS)
         joined = {name: (self.columns.get(name, 0) + shift * own) % _MODULUS for name, own in later.columns.items()}
         return Digest(self.rows + later.rows, joined)
 
-    def change_since(self, earlier: "Digest | None") -> str | None:
+    def change_since(self, earlier: Digest | None) -> str | None:
         """What differs, in words."""
         if earlier is None:
             return None
@@ -64,11 +64,11 @@ class Digest:
         changed = (name for name, own in self.columns.items() if earlier.columns.get(name, own) != own)
         return next((f"column {name!r} has other values, or another order" for name in changed), None)
 
-    def after(self, earlier: "Digest | None") -> "Digest":
+    def after(self, earlier: Digest | None) -> Digest:
         """All that the two passes saw."""
         return self if earlier is None else Digest(self.rows, earlier.columns | self.columns)
 
-    def without(self, name: str) -> "Digest":
+    def without(self, name: str) -> Digest:
         return Digest(self.rows, {key: own for key, own in self.columns.items() if key != name})
 
 

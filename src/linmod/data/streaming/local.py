@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from functools import reduce
-from typing import TypeVar
 
 import polars as pl
 
@@ -14,8 +13,6 @@ from linmod.data.streaming.progress import Progress
 from linmod.data.streaming.source import PiecewiseSource, Recipe, with_given
 from linmod.errors import LinmodError
 from linmod.threads import ordered_map
-
-T = TypeVar("T")
 
 
 def changed_query(change: str) -> LinmodError:
@@ -33,7 +30,7 @@ class StreamedSource(PiecewiseSource):
     def read(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
         """At least one frame, of consecutive rows from the top."""
 
-    def fold_pieces(
+    def fold_pieces[T](
         self, columns: Sequence[str], work: Callable[[Piece], T], merge: Callable[[T, T], T], size: int
     ) -> T:
         with closing(self._map(columns, work, size)) as results:
@@ -42,7 +39,7 @@ class StreamedSource(PiecewiseSource):
     def frames(self, recipe: Recipe) -> Generator[pl.DataFrame]:
         return self._map(recipe.columns, recipe.work, recipe.batch_rows)
 
-    def _map(self, columns: Sequence[str], work: Callable[[Piece], T], size: int) -> Generator[T]:
+    def _map[T](self, columns: Sequence[str], work: Callable[[Piece], T], size: int) -> Generator[T]:
         given, total = self.given_among(columns), Digest(0, {})
 
         def run(piece: Piece) -> tuple[Digest, T]:

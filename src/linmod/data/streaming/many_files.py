@@ -61,11 +61,11 @@ class ShardedTable:
         self.row_count = sum(counts) if self.is_columnar else None
         self._types: dict[str, pl.DataType] = {}
 
-    def changed(self, **changes: Any) -> "ShardedTable":
+    def changed(self, **changes: Any) -> ShardedTable:
         return ShardedTable([replace(shard, **changes) for shard in self.shards], self.stamps, self.spread)
 
     @cached_property
-    def as_given(self) -> "ShardedTable":
+    def as_given(self) -> ShardedTable:
         return self if self.is_columnar or self.shards[0].as_given else self.changed(as_given=True)
 
     def types(self, columns: Sequence[str]) -> dict[str, pl.DataType]:

@@ -79,7 +79,7 @@ class ColumnarShard(Shard):
     schema: pl.Schema = field(default_factory=pl.Schema)
     rows: int = 0
     start: int = 0  # with `rows`, the part of the file to read
-    followers: tuple["ColumnarShard", ...] = ()  # further files of the same layout, each read while the last is used
+    followers: tuple[ColumnarShard, ...] = ()  # further files of the same layout, each read while the last is used
 
     def _frames(self, columns: Sequence[str]) -> Generator[pl.DataFrame]:
         table = self.table

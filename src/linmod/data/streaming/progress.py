@@ -5,6 +5,8 @@ import time
 from contextlib import ExitStack
 from typing import Any
 
+lazy from rich import console, progress
+
 PATIENCE = 1.0  # seconds before a bar appears
 _REDRAW = 0.1
 
@@ -35,8 +37,6 @@ class Progress(ExitStack):
         (self._in_page if _in_notebook() else self._on_terminal)(done, text)
 
     def _on_terminal(self, done: int, text: str) -> None:
-        from rich import console, progress
-
         if self._bar is None:
             columns = "Reading", progress.BarColumn(), "{task.description}", progress.TimeRemainingColumn()
             screen = console.Console(stderr=True)

@@ -6,10 +6,11 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from operator import add, methodcaller
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
+lazy from polars.io.plugins import register_io_source
 
 from linmod.arrays import Indices
 from linmod.data.foreign import own_series
@@ -17,8 +18,6 @@ from linmod.data.output import Output, frame_of
 from linmod.data.source import BATCH_ROWS, HEAD_ROWS, Batch, RowColumns, RowFrame, Source
 from linmod.data.streaming.pieces import Piece, picked, stacked
 from linmod.errors import LinmodError
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ class Recipe:
 class LazyRows(pl.LazyFrame):
     """A row-level result. While it has its recipe, it can be made beside the data, or left on a cluster."""
 
-    origin: "tuple[PiecewiseSource, Recipe] | None" = None  # other operations than these two lose it
+    origin: tuple[PiecewiseSource, Recipe] | None = None  # other operations than these two lose it
 
     def drop(self, *columns: Any, **options: Any) -> pl.LazyFrame:
         return self._then("drop", *columns, **options)
@@ -51,7 +50,7 @@ class LazyRows(pl.LazyFrame):
         return source.lazily(replace(recipe, work=lambda piece: step(recipe.work(piece)), schema=schema))
 
 
-def origin_of(table: RowFrame) -> "tuple[PiecewiseSource, Recipe] | None":
+def origin_of(table: RowFrame) -> tuple[PiecewiseSource, Recipe] | None:
     return table.origin if isinstance(table, LazyRows) else None
 
 
@@ -66,7 +65,7 @@ class PiecewiseSource(Source):
         """Exactly the first `HEAD_ROWS` rows, if there are as many."""
 
     @abstractmethod
-    def fold_pieces(
+    def fold_pieces[T](
         self, columns: Sequence[str], work: Callable[[Piece], T], merge: Callable[[T, T], T], size: int
     ) -> T:
         """As `fold`. A piece may have further columns."""
@@ -94,7 +93,7 @@ class PiecewiseSource(Source):
             self.top |= self.read_top(new).to_dict()
         return with_given(Piece(pl.DataFrame([self.top[name] for name in stored]), 0), self.given_among(columns))
 
-    def fold(
+    def fold[T](
         self,
         columns: Sequence[str],
         task: Callable[[Batch], T],
@@ -143,7 +142,7 @@ class PiecewiseSource(Source):
         columns = list(dict.fromkeys([*names, *added.columns]))
         return origin[0].lazily(Recipe(columns, work, pl.Schema({**schema, **added.schema}), added.batch_rows))
 
-    def as_given(self) -> "PiecewiseSource":
+    def as_given(self) -> PiecewiseSource:
         """The rows for showing and copying, where that differs from how a model reads them: 007 stays 007."""
         return self
 
@@ -168,8 +167,6 @@ class PiecewiseSource(Source):
         return other
 
     def lazily(self, recipe: Recipe) -> pl.LazyFrame:
-        from polars.io.plugins import register_io_source
-
         def produce(
             columns: list[str] | None, condition: pl.Expr | None, most: int | None, _: int | None
         ) -> Iterator[pl.DataFrame]:

@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Callable
 from functools import reduce
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from linmod.formula.values import Basis, Value, is_per_row
 MAX_DEGREE = 30
 MAX_BASIS = 1000
 
-T = TypeVar("T")
 Recurrence = dict[str, list[float]]
 
 
@@ -57,7 +55,7 @@ def _learn_recurrence(x: Column, degree: int) -> Recurrence:
     return {"mean": [moments.mean], "centers": centers[:degree], "norms": norms}
 
 
-def _degree(others: tuple[T, ...], sample: Callable[[T], Value], degree: Value) -> tuple[tuple[T, ...], int]:
+def _degree[T](others: tuple[T, ...], sample: Callable[[T], Value], degree: Value) -> tuple[tuple[T, ...], int]:
     """In `poly(x, 2)` the second argument is the degree; in `poly(x, z, degree = 2)` it is a variable."""
     if len(others) == 1 and not is_per_row(second := sample(others[0])):
         others, degree = (), second

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -15,8 +14,7 @@ from linmod.formula.operators import constant_numbers
 from linmod.formula.values import Value
 from linmod.reductions import quantiles
 
-T = TypeVar("T")
-Knots: TypeAlias = dict[str, list[float]]  # the inner "knots", and the two of the "boundary"
+type Knots = dict[str, list[float]]  # the inner "knots", and the two of the "boundary"
 
 _CACHED_CELLS = 200_000
 
@@ -51,7 +49,7 @@ def _learn_knots(
 
 
 def _knots_at_quantiles(x: Column, count: int, low: float, high: float) -> Vector:
-    def inside(task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
+    def inside[T](task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
         return x.finite(lambda values: task(values[(values >= low) & (values <= high)]), merge)
 
     knots = quantiles(inside, [k * (1 / (count + 1)) for k in range(1, count + 1)]) if count else np.empty(0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from linmod.formula.operators import constant_numbers
 from linmod.formula.tree import Call, Node
 from linmod.formula.values import Constants, Value, add_counts, as_factor, numbers
 from linmod.reductions import Moments
-
-T = TypeVar("T")
-Apply = TypeVar("Apply", bound=Callable[..., Value])
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,9 @@ class Function:
 FUNCTIONS: dict[str, Function] = {}
 
 
-def function(names: str, parameters: str, required: int = 1, **options: Any) -> Callable[[Apply], Apply]:
+def function[Apply: Callable[..., Value]](
+    names: str, parameters: str, required: int = 1, **options: Any
+) -> Callable[[Apply], Apply]:
     """Enter the decorated function in the table under each of `names`."""
 
     def register(apply: Apply) -> Apply:
@@ -82,7 +81,7 @@ class Column:
     sample: Value  # on the first rows, to show its type
     fold: Fold[Value]
 
-    def finite(self, task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
+    def finite[T](self, task: Callable[[Vector], T], merge: Callable[[T, T], T], /) -> T:
         """A fold over the finite numbers."""
         return self.fold(lambda value: task(_finite(value)), merge)
 

@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+lazy from matplotlib import pyplot
 
 from linmod.data.writing import PathLike, atomic_output, output_path
 from linmod.errors import LinmodError, choose
@@ -30,8 +31,6 @@ class Plot(Figure):
 
     def show(self, warn: bool = True) -> None:
         """Open a window, and wait until it is closed unless pyplot is interactive."""
-        from matplotlib import pyplot
-
         pyplot.figure(self)
         pyplot.show()
 

@@ -37,7 +37,7 @@ class _Heading:
     key_columns: int
 
     @staticmethod
-    def of(panel: Panel, room: float) -> "_Heading":
+    def of(panel: Panel, room: float) -> _Heading:
         keys = [shortened(key.text, room / 2 - 34, _SMALL) for key in panel.legend]
         widest = max((width(key, _SMALL) + 32 for key in keys), default=room)
         title = wrapped(_VERDICTS.get(panel.status, ("",))[0] + panel.title, room, _TITLE, bold=True, most=4)

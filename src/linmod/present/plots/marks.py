@@ -176,7 +176,7 @@ def with_rows(panel: Panel, fit: Fit, cloud: Cloud, labels: bool | None, points:
         panel,
         paint=paint,
         subtitle=" ".join(notes),
-        callouts=list(map(Callout, points.x[named].tolist(), points.y[named].tolist(), names)),
+        callouts=list(map(Callout, points.x[named].tolist(), points.y[named].tolist(), names, strict=True)),
         obstacles=(np.append(x[::step], panel.obstacles[0]), np.append(y[::step], panel.obstacles[1])),
     )
 

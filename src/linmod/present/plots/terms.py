@@ -85,7 +85,7 @@ def partial_residual(fit: Fit, *, terms: Names = None, labels: bool | None = Non
         drawn = on_axis(Panel(title, subtitle, "", "Partial residual", paint, status), fit, along)
         return marks.with_rows(drawn, fit, cloud, labels)
 
-    return Sheet(list(map(panel, names, views.partial_residuals(fit, names))), footnote=footnote)
+    return Sheet(list(map(panel, names, views.partial_residuals(fit, names), strict=True)), footnote=footnote)
 
 
 def added_variable(fit: Fit, *, terms: Names = None, labels: bool | None = None) -> Sheet:
@@ -109,4 +109,4 @@ def added_variable(fit: Fit, *, terms: Names = None, labels: bool | None = None)
         drawn = Panel(title if p_value >= 0 else name, subtitle, x_label, y_label, paint)
         return marks.with_rows(drawn, fit, cloud, labels)
 
-    return Sheet(list(map(panel, columns, views.added_variable(fit, columns))), footnote=footnote)
+    return Sheet(list(map(panel, columns, views.added_variable(fit, columns), strict=True)), footnote=footnote)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from linmod.diagnostics.findings import Finding, Status
 from linmod.errors import LinmodError
@@ -72,10 +72,10 @@ class Table:
 
 class Check(NamedTuple):
     finding: Finding
-    beside: Sequence["Block"]
+    beside: Sequence[Block]
 
 
-Block: TypeAlias = Paragraph | Bullets | Code | Facts | Gallery | Table | Check
+type Block = Paragraph | Bullets | Code | Facts | Gallery | Table | Check
 
 
 class Section(NamedTuple):

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,9 +63,13 @@ def _hashed(source: Source, names: list[str]) -> tuple[File, ...]:
 
 def _pattern(names: list[str]) -> str:
     """How all the names start and end, with * between."""
-    shared_start = os.path.commonprefix
-    start = shared_start(names)
-    return f"{start}*{shared_start([name[len(start) :][::-1] for name in names])[::-1]}"
+    start = _shared_start(names)
+    return f"{start}*{_shared_start([name[len(start) :][::-1] for name in names])[::-1]}"
+
+
+def _shared_start(names: list[str]) -> str:
+    pairs = zip(min(names), max(names), strict=False)  # all the others sort between these
+    return "".join(letter for letter, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _matches(pattern: Path, paths: list[Path]) -> bool:

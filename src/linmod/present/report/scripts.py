@@ -155,7 +155,7 @@ def _is_plain_csv(fit: Fit, columns: list[str]) -> bool:
         plain = pl.read_csv(
             source.paths[0], columns=columns, null_values=["", "NA"], infer_schema_length=None, glob=False
         )
-    except (OSError, pl.exceptions.PolarsError):
+    except OSError, pl.exceptions.PolarsError:
         return False
     return plain.select(columns).equals(all_rows(source, columns))
 

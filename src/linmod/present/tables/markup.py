@@ -63,7 +63,7 @@ def markdown(grid: Grid) -> str:
     rows = [head, [":--", *[":-:"] * grid.width], *body]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows[1] = [":" + "-" * (widths[0] - 1), *(":" + "-" * (width - 2) + ":" for width in widths[1:])]
-    table = "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    table = "\n".join(f"| {' | '.join(map(str.ljust, row, widths, strict=True))} |" for row in rows)
     return "\n\n".join(
         filter(None, [grid.title and f"**{inert(grid.title.strip())}**", table, inert(_paragraph(grid))])
     )

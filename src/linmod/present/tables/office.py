@@ -5,6 +5,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+lazy import docx
+lazy import xlsxwriter
+lazy from docx.enum.text import WD_ALIGN_PARAGRAPH
+lazy from docx.oxml import OxmlElement, parse_xml
+lazy from docx.oxml.ns import nsdecls
+lazy from docx.shared import Inches, Pt
+
 from linmod.data.writing import CELL_CHARACTERS
 from linmod.errors import LinmodError
 from linmod.present.tables.cells import Cell, Grid
@@ -14,11 +21,6 @@ _WORD_COLUMNS = 63
 
 
 def write_word(grid: Grid, path: Path) -> None:
-    import docx
-    from docx.enum.text import WD_ALIGN_PARAGRAPH
-    from docx.oxml import OxmlElement
-    from docx.shared import Inches, Pt
-
     if grid.width >= _WORD_COLUMNS:
         raise LinmodError(f"a Word table holds at most {_WORD_COLUMNS - 1} models. Write an .xlsx file.")
     document = docx.Document()
@@ -69,9 +71,6 @@ def write_word(grid: Grid, path: Path) -> None:
 
 
 def _rule(box: Any, sides: list[str]) -> None:
-    from docx.oxml import parse_xml
-    from docx.oxml.ns import nsdecls
-
     edges = "".join(f'<w:{side} w:val="single" w:sz="6" w:color="000000"/>' for side in sides)
     box._tc.get_or_add_tcPr().append(parse_xml(f"<w:tcBorders {nsdecls('w')}>{edges}</w:tcBorders>"))
 
@@ -81,13 +80,11 @@ def _widths(grid: Grid, most: int) -> list[int]:
     least = [max((len(line.cells[j].text) for line in grid.coefficients), default=0) for j in range(grid.width)]
     wrapped = [min(max(len(line.cells[j].text) for line in grid.lines), most) for j in range(grid.width)]
     labels = min(max(len(line.label) + 2 * line.indented for line in grid.lines), 60)
-    return [labels, *map(max, map(sum, grid.extents()), least, wrapped)]
+    return [labels, *map(max, map(sum, grid.extents()), least, wrapped, strict=True)]
 
 
 def write_excel(grid: Grid, path: Path) -> None:
     """Numbers keep all their digits; the rounding, stars and parentheses are only their format."""
-    import xlsxwriter
-
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"in_memory": True}) as book:
         sheet = book.add_worksheet("Models")
         sheet.hide_gridlines(2)
