@@ -25,7 +25,7 @@ from linmod.inference.spans import gained_with, is_evidence, lost_if_zero, lost_
 
 NUMERALS = {1: "I", 2: "II", 3: "III"}
 
-_Row = tuple[str, int, float]  # a term, its degrees of freedom and its sum of squares
+type _Row = tuple[str, int, float]  # a term, its degrees of freedom and its sum of squares
 
 
 def f_test(squares: Vector, df: Any, rss: Any, df_residual: Any) -> dict[str, Vector]:

@@ -18,7 +18,7 @@ from linmod.formula.tree import Chain, Node, deparse, error_at
 from linmod.formula.values import Factor, Value, is_missing, is_per_row, numbers
 from linmod.rows import Rows
 
-Summing = Callable[[Rows, Indices, int], Matrix]  # from each row's group and the number of groups, to k × groups
+type Summing = Callable[[Rows, Indices, int], Matrix]  # from each row's group and the number of groups, to k × groups
 
 
 class GroupSums(NamedTuple):

@@ -15,13 +15,12 @@ from linmod.inference.axes import Axis
 from linmod.inference.coefficients import t_table
 from linmod.inference.distributions import check_level, t_critical
 from linmod.inference.grid import Grid, grid_estimates, reference_grid
+from linmod.inference.options import Names
 lazy from linmod.inference.tukey import StudentizedRange
 
 ADJUSTMENTS = ("tukey", "holm", "bonferroni", "none")
 MAX_PAIRS = 1_000_000
 _INTERVAL = ("estimate", "std_error", "conf_low", "conf_high")
-
-Names = str | Sequence[str] | None
 
 
 def means(fit: Fit, factor: Names = None, by: Names = None, at: Any = None, level: float = 0.95) -> dict[str, Any]:

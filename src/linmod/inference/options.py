@@ -6,6 +6,7 @@ from numbers import Integral
 from linmod.errors import LinmodError
 
 type Given = str | Sequence[str]  # a formula, its right side alone, or a list of terms
+type Names = str | Sequence[str] | None
 
 
 def check_count(option: str, value: object, least: int, most: int | None = None) -> int:

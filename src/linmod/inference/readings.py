@@ -126,7 +126,7 @@ def _origin(fit: Fit, label: str) -> str | float | None:
 
 
 # With the weights on the variable's columns. A step without a reference stays in its level.
-_Choice = tuple[Step, Vector]
+type _Choice = tuple[Step, Vector]
 
 
 def _choices(fit: Fit, label: str, is_within: bool, is_full: bool, most: int) -> list[_Choice]:

@@ -8,6 +8,7 @@ from linmod.data.output import Table
 from linmod.errors import LinmodError, warn
 from linmod.fit import Fit
 from linmod.inference.new_data import read_like
+from linmod.inference.options import Names
 from linmod.inference.results import TestResult
 from linmod.model.core import CoreMethods
 lazy from linmod.inference import nested
@@ -16,12 +17,9 @@ lazy from linmod.inference.anova import anova as anova_table
 lazy from linmod.inference.hypothesis import hypothesis
 lazy from linmod.inference.marginal import means, pairwise, slopes
 lazy from linmod.inference.metrics import fitted_metrics, new_metrics
-lazy from linmod.inference.nested import nested_anova
 lazy from linmod.inference.standardized import standardized
 lazy from linmod.present.equation import equation
 lazy from linmod.present.sentences import explain
-
-_Names = str | Sequence[str] | None
 
 
 class InferenceMethods(CoreMethods):
@@ -55,7 +53,7 @@ class InferenceMethods(CoreMethods):
         """`tidy` for the model refitted on z-scored variables, without the intercept. Factors stay 0/1."""
         return self._fit.output.table(standardized(self._fit, level))
 
-    def means(self, factor: _Names = None, by: _Names = None, at: Any = None, level: float = 0.95) -> Table:
+    def means(self, factor: Names = None, by: Names = None, at: Any = None, level: float = 0.95) -> Table:
         """The predicted mean at each level, with other factors averaged equally and numbers at their means.
 
         `at` gives values for `by` (or else for `factor`), or for any predictors as `{"x": [1, 2]}`.
@@ -66,14 +64,14 @@ class InferenceMethods(CoreMethods):
         self,
         factor: str | Sequence[str],
         adjust: Literal["tukey", "holm", "bonferroni", "none"] = "tukey",
-        by: _Names = None,
+        by: Names = None,
         at: Any = None,
         level: float = 0.95,
     ) -> Table:
         """The difference between each two `means`, with p-values and intervals adjusted for their number."""
         return self._fit.output.table(pairwise(self._fit, factor, adjust, by, at, level))
 
-    def slopes(self, x: str, by: _Names = None, at: Any = None, level: float = 0.95) -> Table:
+    def slopes(self, x: str, by: Names = None, at: Any = None, level: float = 0.95) -> Table:
         """The slope on `x` in each group of `by`, or at values of it: by default its mean and ± 1 SD."""
         return self._fit.output.table(slopes(self._fit, x, by, at, level))
 
@@ -98,7 +96,7 @@ def anova(*models: InferenceMethods) -> Table:
     Models on different rows or responses, or that are not nested, are refused. One model gives its own table.
     """
     fits = _fits_of(models, "anova")
-    return InferenceMethods(fits[0]).anova() if len(fits) == 1 else _classical(nested_anova(fits), *fits)
+    return InferenceMethods(fits[0]).anova() if len(fits) == 1 else _classical(nested.nested_anova(fits), *fits)
 
 
 def compare(*models: InferenceMethods) -> Table:

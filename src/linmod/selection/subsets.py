@@ -21,7 +21,7 @@ from linmod.selection.sample import Sample
 from linmod.selection.scope import Scope, named_terms
 from linmod.selection.walk import Walk, first_lowest
 
-Progress = Callable[[float, int], None]  # told the seconds spent and the branches searched
+type Progress = Callable[[float, int], None]  # told the seconds spent and the branches searched
 
 MOST_CELLS = 200_000_000
 _BUDGET = 200_000_000  # a fraction of a second, after which Python can see an interrupt

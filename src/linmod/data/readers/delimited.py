@@ -206,9 +206,8 @@ class DelimitedTable(Table):
 
     def _checked(self, records: Records, is_last: bool) -> Records:
         """The block as regular records, without the notes at its end."""
-        sep, is_cut = records.sep, is_last and not records.block.endswith((b"\n", b"\r"))
-        if is_cut:
-            is_cut = len(records.ends) > 1 and bool(records.fields[-1] < self._width <= records.fields[:-1].min())
+        sep, is_open = records.sep, is_last and not records.block.endswith((b"\n", b"\r")) and len(records.ends) > 1
+        is_cut = is_open and bool(records.fields[-1] < self._width <= records.fields[:-1].min())
         if not records.is_regular or records.fields.max(initial=0) > self._width:
             records = rewritten(records.block.decode(), sep, self._width)
         if is_last:

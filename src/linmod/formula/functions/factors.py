@@ -27,7 +27,7 @@ from linmod.formula.values import (
     with_labels,
 )
 
-Levels = dict[str, list[Any]]  # "levels", and for a numeric column the "values" that they stand for
+type Levels = dict[str, list[Any]]  # "levels", and for a numeric column the "values" that they stand for
 
 _UNSEEN = -2
 _CONTRASTS = {

@@ -16,7 +16,7 @@ from linmod.formula.values import Basis, Value, is_per_row
 MAX_DEGREE = 30
 MAX_BASIS = 1000
 
-Recurrence = dict[str, list[float]]
+type Recurrence = dict[str, list[float]]
 
 
 def numbered(columns: list[Vector]) -> Basis:

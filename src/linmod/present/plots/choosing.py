@@ -7,9 +7,9 @@ import numpy as np
 from linmod.errors import LinmodError, suggestion
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy
+from linmod.inference.options import Names
 
 USUAL_PANELS, MOST_PANELS = 24, 100
-Names = str | Sequence[str] | None
 
 
 def strengths(fit: Fit) -> dict[str, float]:

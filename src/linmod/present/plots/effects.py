@@ -11,10 +11,11 @@ from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.distributions import check_level
+from linmod.inference.options import Names
 from linmod.inference.typical import inputs_of
 from linmod.present.plots import marks
 from linmod.present.plots.axes import padded
-from linmod.present.plots.choosing import Names, chosen
+from linmod.present.plots.choosing import chosen
 from linmod.present.plots.panel import BLUE, GROUP_COLOURS, GROUP_MARKERS, Key, Panel, Sheet
 from linmod.present.plots.terms import on_axis, require_predictors
 from linmod.present.plots.text import brief

@@ -16,12 +16,13 @@ from linmod.diagnostics.overlap import main_effects, overlaps
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy
+from linmod.inference.options import Names
 from linmod.inference.standardized import standardized as betas
 from linmod.present import findings_design
 from linmod.present.numbers import stars
 from linmod.present.plots import marks
 from linmod.present.plots.axes import padded
-from linmod.present.plots.choosing import Names, chosen, coefficients_by_term
+from linmod.present.plots.choosing import chosen, coefficients_by_term
 from linmod.present.plots.panel import BLUE, GREY, VERMILION, Panel, Sheet
 from linmod.present.plots.terms import require_predictors
 from linmod.present.plots.text import brief, number, unquoted

@@ -30,7 +30,7 @@ _FAINTEST = 90  # of 255
 _MOST_VECTOR_POINTS = 600
 _MOST_OBSTACLES = 1500
 
-Paint = Callable[[Axes], None]
+type Paint = Callable[[Axes], None]
 
 
 def line(ax: Axes, x: Any, y: Any, gid: str, colour: str = INK, width: float = 1.6, **properties: Any) -> None:

@@ -11,10 +11,11 @@ from linmod.diagnostics.findings import SIGNIFICANCE
 from linmod.errors import LinmodError
 from linmod.fit import Fit
 from linmod.inference.coefficients import tidy
+from linmod.inference.options import Names
 from linmod.inference.typical import inputs_of
 from linmod.present.phrases import p_is
 from linmod.present.plots import marks
-from linmod.present.plots.choosing import Names, chosen, coefficients_by_term
+from linmod.present.plots.choosing import chosen, coefficients_by_term
 from linmod.present.plots.panel import GREEN, Panel, Sheet
 from linmod.present.plots.text import brief, number
 from linmod.present.plots.verdicts import axis_name, pattern_along, require_residuals, residual_label
